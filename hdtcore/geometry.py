@@ -1,0 +1,90 @@
+"""Boxes and quadrilaterals, in pixels with (0, 0) at the centre of the top left pixel."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from hdtcore.arrays import Floats
+
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]
+"""x, y, width, height."""
+Corners = tuple[Point, Point, Point, Point]
+"""Clockwise from top left."""
+
+
+def box_corners(box: Sequence[float]) -> Floats:
+    """Return the (4, 2) corners of a box, clockwise from top left."""
+    x, y, width, height = box
+    return np.array([[x, y], [x + width, y], [x + width, y + height], [x, y + height]], np.float32)
+
+
+def image_corners(shape: Sequence[int]) -> Floats:
+    """Return the outer corners of an array of this shape, clockwise from top left."""
+    return box_corners((-0.5, -0.5, shape[1], shape[0]))
+
+
+def bounding_box(points: Floats) -> Box:
+    """Return the smallest box around (n, 2) points."""
+    xs, ys = zip(*points.tolist(), strict=True)
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def box_centre(box: Box) -> Point:
+    """Return the middle of a box."""
+    return box[0] + box[2] / 2, box[1] + box[3] / 2
+
+
+def grow(box: Box, dx: float, dy: float) -> Box:
+    """Return the box with `dx` added left and right, and `dy` above and below."""
+    return box[0] - dx, box[1] - dy, box[2] + 2 * dx, box[3] + 2 * dy
+
+
+def shared_area(first: Box, second: Box) -> float:
+    """Return the area that lies in both boxes."""
+    width = min(first[0] + first[2], second[0] + second[2]) - max(first[0], second[0])
+    height = min(first[1] + first[3], second[1] + second[3]) - max(first[1], second[1])
+    return max(width, 0.0) * max(height, 0.0)
+
+
+def overlap(first: Box, second: Box) -> float:
+    """Return the intersection over union of two boxes."""
+    shared = shared_area(first, second)
+    return shared and shared / (first[2] * first[3] + second[2] * second[3] - shared)
+
+
+def containment(first: Box, second: Box) -> float:
+    """Return the share of the smaller box that lies in the larger."""
+    shared = shared_area(first, second)
+    return shared and shared / min(first[2] * first[3], second[2] * second[3])
+
+
+def side_lengths(corners: Floats) -> tuple[float, float]:
+    """Return the mean width and mean height of a quadrilateral."""
+    top, right, bottom, left = np.hypot(*(corners[[1, 2, 3, 0]] - corners).T).tolist()
+    return (top + bottom) / 2, (left + right) / 2
+
+
+def homography(source: Floats, target: Floats) -> Floats:
+    """Return the 3x3 matrix that takes four source corners to four target corners."""
+    matrix = cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
+    return np.asarray(matrix, np.float64)
+
+
+def transform(matrix: Floats, points: Floats) -> Floats:
+    """Apply a 3x3 homography to (n, 2) points."""
+    moved = points @ matrix[:, :2].T + matrix[:, 2]
+    return moved[:, :2] / moved[:, 2:]
+
+
+def merge_boxes(boxes: Sequence[Box]) -> list[Box]:
+    """Replace boxes that overlap by the box around them, until none do."""
+    merged: list[Box] = []
+    for box in boxes:
+        grown = box
+        while touching := [other for other in merged if shared_area(grown, other)]:
+            merged = [other for other in merged if other not in touching]
+            grown = bounding_box(np.concatenate([box_corners(b) for b in (grown, *touching)]))
+        merged.append(grown)
+    return merged

@@ -1,0 +1,1 @@
+"""Learners. They know a model only through the contract in `contract`."""

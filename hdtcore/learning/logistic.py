@@ -1,0 +1,26 @@
+"""Logistic regression, for turning scores into probabilities."""
+
+import numpy as np
+
+from hdtcore.arrays import Floats
+from hdtcore.errors import ParameterError
+
+
+def fit_logistic(cues: Floats, outcomes: Floats, *, ridge: float = 1.0) -> Floats:
+    """Return the weights w for which sigmoid(cues @ w) best predicts outcomes of 0 or 1.
+
+    Args:
+        cues: (examples, features).
+        outcomes: (examples,).
+        ridge: The precision of a Gaussian prior on each weight, which keeps them finite.
+    """
+    if cues.ndim != 2 or outcomes.shape != cues.shape[:1]:
+        raise ParameterError(
+            f"expected an outcome for each row of cues, got {outcomes.shape} and {cues.shape}"
+        )
+    weights = np.zeros(cues.shape[1])
+    for _ in range(30):  # Newton's method
+        predicted = 0.5 + 0.5 * np.tanh(cues @ weights / 2)
+        curvature = (cues.T * predicted * (1 - predicted)) @ cues + ridge * np.eye(len(weights))
+        weights -= np.linalg.solve(curvature, cues.T @ (predicted - outcomes) + ridge * weights)
+    return weights
