@@ -1,0 +1,30 @@
+"""hdtcore: arrays in, typed results out.
+
+    parser = hdtcore.load("plates")
+    for plate in parser.parse(image):
+        print(plate.text, plate.confidence, plate.box)
+
+Importing the package loads neither numba nor ONNX Runtime; `load` does.
+"""
+
+from hdtcore.errors import DataError, HdtError, ModelError, ParameterError
+from hdtcore.images import read_image
+from hdtcore.parsers import Hints, Parser, load
+from hdtcore.results import Plate, Reading, Vehicle
+from hdtcore.tracking.stream import Stream, Update
+
+__all__ = [
+    "DataError",
+    "HdtError",
+    "Hints",
+    "ModelError",
+    "ParameterError",
+    "Parser",
+    "Plate",
+    "Reading",
+    "Stream",
+    "Update",
+    "Vehicle",
+    "load",
+    "read_image",
+]

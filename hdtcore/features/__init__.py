@@ -1,0 +1,1 @@
+"""Appearance: what turns pixels into the maps that the searches read."""

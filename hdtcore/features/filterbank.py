@@ -1,0 +1,39 @@
+"""The learned dictionary: a convolutional filter bank, run by ONNX Runtime on one thread.
+
+This is the only module that imports ONNX Runtime.
+"""
+
+import os
+
+import numpy as np
+
+from hdtcore.arrays import Floats, Image
+from hdtcore.errors import ModelError
+
+# The official wheels upload telemetry unless this is set before they load.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+CELL_ORIGIN = 0.5
+"""Cell (0, 0) of a bank's maps is centred on this pixel coordinate, on both axes."""
+
+
+class FilterBank:
+    """Turns grey pictures into maps."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        # A memory plan is kept for every input size, and changed regions come in all sizes.
+        options.enable_mem_pattern = False
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its errors share no narrower base
+            raise ModelError(f"the filter bank does not load: {error}") from error
+
+    def __call__(self, pictures: Image) -> Floats:
+        """Return the float32 maps of (n, height, width) uint8 pictures."""
+        maps: Floats = self._session.run(None, {"pixels": pictures[:, None].astype(np.float32)})[0]
+        return maps

@@ -1,0 +1,68 @@
+"""Pictures from files and from callers, as upright grey arrays."""
+
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pi_heif
+import PIL.Image
+from PIL import ImageOps
+
+from hdtcore.arrays import Image
+from hdtcore.errors import DataError, ParameterError
+
+MAX_PIXELS = 80_000_000
+"""The largest picture that is parsed: more than twice 8K video."""
+
+pi_heif.register_heif_opener()  # what iPhones save
+
+
+def to_grey(image: Image) -> Image:
+    """Check a caller's uint8 grey, BGR or BGRA array, and return it as contiguous grey."""
+    if not isinstance(image, np.ndarray):
+        hint = " (cv2.imread returns None for a file that it cannot read)" * (image is None)
+        raise ParameterError(
+            f"expected an image as a numpy array, got {type(image).__name__}{hint}"
+        )
+    if image.dtype != np.uint8:
+        raise ParameterError(f"expected an image of uint8, got {image.dtype}")
+    if image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)) or not image.size:
+        raise ParameterError(f"expected a grey or BGR image, got an array of shape {image.shape}")
+    height, width = image.shape[:2]
+    if height * width > MAX_PIXELS:
+        raise ParameterError(f"expected at most {MAX_PIXELS:,} pixels, got {width}x{height}")
+    if image.shape[2:] in ((3,), (4,)):
+        return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    return np.ascontiguousarray(image.reshape(height, width))
+
+
+def read_image(path: Path, *, colour: bool = False) -> Image:
+    """Read a picture upright, as grey or as BGR.
+
+    Raises:
+        DataError: The file is missing, empty, truncated, too large or not a picture.
+    """
+    try:
+        # Pillow warns of odd metadata and of sizes that are refused here anyway.
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise PIL.Image.DecompressionBombError
+            if not colour:
+                picture.draft("L", None)  # a JPEG's luma, without decoding its chroma
+            upright = ImageOps.exif_transpose(picture)
+            if upright.mode.startswith(("I", "F")):  # `convert` would clip these, not scale them
+                deep = np.asarray(upright, np.float32)
+                upright = PIL.Image.fromarray(
+                    cv2.convertScaleAbs(deep, alpha=255 / (deep.max() or 1))
+                )
+            pixels = np.asarray(upright.convert("RGB" if colour else "L"))
+    except PIL.Image.DecompressionBombError as error:
+        raise DataError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels") from error
+    except PIL.UnidentifiedImageError as error:
+        cause = "not a picture in a known format" if path.stat().st_size else "the file is empty"
+        raise DataError(f"{path}: {cause}") from error
+    except (OSError, SyntaxError, ValueError, EOFError) as error:  # decoders raise all four
+        cause = getattr(error, "strerror", None) or f"truncated or damaged ({error})"
+        raise DataError(f"{path}: {cause}") from error
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if colour else pixels

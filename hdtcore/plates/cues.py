@@ -1,0 +1,54 @@
+"""The evidence from which a find's confidence is calibrated."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hdtcore.arrays import Floats
+from hdtcore.geometry import bounding_box
+from hdtcore.plates.outline import Outline
+from hdtcore.plates.reader import Read
+from hdtcore.plates.windows import plate_size
+
+
+class Cues(NamedTuple):
+    """The inputs of the two logistic models."""
+
+    constant: float
+    text_odds: float
+    """The log-odds of the best text over all tilings."""
+    likeness: float
+    root: float
+    parse_score: float
+    missing_leaves: float
+    smallness: float
+    shortness: float
+    letters_only: float
+    at_edge: float
+    """1 if the frame's edge may have cut characters off."""
+
+
+def gather_cues(outline: Outline, corners: Floats, read: Read, shape: tuple[int, ...]) -> Cues:
+    """Describe a find whose `corners` are in a frame of this shape."""
+    best, size = read.candidates[0], plate_size(corners)
+    x, y, width, height = bounding_box(corners)
+    clearance = min(x, y, shape[1] - x - width, shape[0] - y - height)
+    fills_frame = width > 0.7 * shape[1]
+    return Cues(
+        constant=1.0,
+        text_odds=math.log((best.confidence + 1e-3) / (1 - best.confidence + 1e-3)),
+        likeness=float(np.clip(read.likeness, -8, 8)),
+        root=float(np.clip(outline.root, -8, 8)),
+        parse_score=outline.score / 10,
+        missing_leaves=outline.missing,
+        smallness=max(0.0, math.log(60 / size)),
+        shortness=max(0, 6 - len(best.text)),
+        letters_only=best.text.replace("0", "O").replace("1", "I").isalpha(),
+        at_edge=clearance < 0.03 * size and not fills_frame,
+    )
+
+
+def chance(weights: Floats, cues: Cues) -> float:
+    """Return a logistic model's probability."""
+    return 0.5 + 0.5 * math.tanh(float(np.dot(weights, cues)) / 2)

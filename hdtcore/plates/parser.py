@@ -1,0 +1,179 @@
+"""The plate parser: open windows, compose an outline in each, read it, and decide."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hdtcore.arrays import Floats, Image
+from hdtcore.features.filterbank import FilterBank
+from hdtcore.geometry import Box, bounding_box, containment, image_corners, overlap, side_lengths
+from hdtcore.images import to_grey
+from hdtcore.parsers import Hints
+from hdtcore.plates import channels
+from hdtcore.plates.cues import Cues, chance, gather_cues
+from hdtcore.plates.model import PlateModel
+from hdtcore.plates.outline import Outline, Outliner
+from hdtcore.plates.reader import Read, Reader
+from hdtcore.plates.windows import (
+    WINDOW_HEIGHT,
+    WINDOW_WIDTH,
+    Window,
+    distinct,
+    open_windows,
+    plate_size,
+)
+from hdtcore.results import Plate, Reading
+
+MAX_WINDOWS = 128
+"""The most windows composed in one frame, which bounds the time that clutter can take."""
+
+ROOT_THRESHOLD = -1.8
+_WINDOW_THRESHOLD = -1.5
+_ROWS_IN_DOUBT = 2.5
+_SMALLEST_PLATE = 28.0
+_MIN_PRESENCE = 0.8
+_MIN_CONFIDENCE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Find:
+    """Something outlined and read, which may or may not be a plate."""
+
+    corners: Floats
+    rows: int
+    read: Read
+    cues: Cues
+
+    @property
+    def box(self) -> Box:
+        """The box around the corners."""
+        return bounding_box(self.corners)
+
+
+class PlateParser:
+    """Finds and reads number plates. See `hdtcore.Parser`."""
+
+    kind = "plates"
+
+    def __init__(self, model: PlateModel) -> None:
+        self._model = model
+        self._root, self._parts = FilterBank(model.root), FilterBank(model.parts)
+        self.outliner = Outliner(model.hdt_weights)
+        self._reader = Reader(model.reader, model.templates)
+
+    def parse(self, image: Image, hints: Hints | None = None) -> list[Plate]:
+        """Return the plates in a uint8 BGR or grey image, best first."""
+        finds = self.finds(to_grey(image), hints or Hints())
+        likely = [
+            find for find in finds if chance(self._model.presence, find.cues) >= _MIN_PRESENCE
+        ]
+        plates: list[Plate] = []
+        for plate in sorted(map(self._plate, likely), key=lambda plate: -plate.confidence):
+            apart = all(containment(plate.box, other.box) < 0.5 for other in plates)
+            if apart and plate.confidence >= _MIN_CONFIDENCE:
+                plates.append(plate)
+        return plates
+
+    def parse_crop(self, image: Image) -> list[Plate]:
+        """Return the best reading of an image that is a plate, or nothing if it has no text."""
+        image = to_grey(image)
+        whole = image_corners(image.shape)
+        outlined = self._outline(image, Window.around(whole))
+        # A tight crop shows no outline, but then the picture's own corners are the plate's.
+        outline = (
+            outlined[0] if outlined else Outline(whole, 1, score=0, root=0, two_rows=0, missing=0)
+        )
+        finds = self._read(image, outline, outlined[1]) if outlined else []
+        if not any(self._plate(find).confidence > 0.9 for find in finds):
+            finds += self._read(image, outline, whole)
+        return sorted(map(self._plate, finds), key=lambda plate: -plate.confidence)[:1]
+
+    def warm_up(self) -> None:
+        """Run every kernel once."""
+        blank = np.zeros((WINDOW_HEIGHT, WINDOW_WIDTH), np.uint8)
+        self.parse(blank)
+        self.outliner(np.zeros_like(self._parts(blank[None])[0]))
+        cv2.putText(blank, "AB123", (4, 44), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 255, 2)
+        self._reader(blank, image_corners(blank.shape), 1)
+
+    def finds(self, image: Image, hints: Hints) -> list[Find]:
+        """Return everything in a grey image that was worth reading, before any is refused."""
+        regions = [(0, 0, *image.shape[::-1])] if hints.regions is None else hints.regions
+        windows = [Window.around(np.array(corners)) for corners in hints.expected]
+        windows += open_windows(self._root, image, regions, threshold=ROOT_THRESHOLD)
+        finds: list[Find] = []
+        boxes: list[Box] = []
+        for window in distinct(windows, limit=MAX_WINDOWS):
+            if outlined := self._outline(image, window):
+                outline, corners = outlined
+                box = bounding_box(corners)
+                new = all(overlap(box, other) < 0.7 for other in boxes)
+                if new and plate_size(corners) >= _SMALLEST_PLATE:
+                    boxes.append(box)
+                    finds += self._read(image, outline, corners)
+        return finds
+
+    def _outline(self, image: Image, window: Window) -> tuple[Outline, Floats] | None:
+        """Return the outline in a window, and its corners in the frame."""
+        outlined = None
+        for _ in range(2):
+            maps = self._parts(window.pixels(image)[None])[0]
+            outline = (
+                self.outliner(maps) if maps[channels.PLATE].max() > _WINDOW_THRESHOLD else None
+            )
+            if outline is None or not _is_plate_shaped(outline.corners):
+                break
+            outlined = outline, window.to_frame(outline.corners)
+            # The filters are most exact on a centred plate, so a poor window is opened again.
+            first, window = window, Window.around(outlined[1])
+            shift = abs(complex(window.x - first.x, window.y - first.y)) / window.size
+            if shift < 0.12 and 0.85 < window.size / first.size < 1.18:
+                break
+        return outlined
+
+    def _read(self, image: Image, outline: Outline, corners: Floats) -> list[Find]:
+        finds = []
+        for rows in (1, 2) if abs(outline.two_rows) < _ROWS_IN_DOUBT else (outline.rows,):
+            read = self._reader(image, corners, rows)
+            if read.candidates[0].text:
+                finds.append(
+                    Find(corners, rows, read, gather_cues(outline, corners, read, image.shape))
+                )
+        return finds
+
+    def _plate(self, find: Find) -> Plate:
+        best, *rivals = find.read.candidates
+        confidence = chance(self._model.presence, find.cues) * chance(
+            self._model.correctness, find.cues
+        )
+        # Rivals keep their odds against the best, within the probability that it leaves them.
+        scale = min(confidence / best.confidence, (1 - confidence) / max(1 - best.confidence, 1e-9))
+        candidates = [Reading(best.text, confidence)]
+        candidates += [
+            Reading(rival.text, rival.confidence * scale) for rival in rivals if rival.text
+        ]
+        top_left, top_right, bottom_right, bottom_left = map(
+            tuple, find.corners.astype(float).round(2).tolist()
+        )
+        x, y, width, height = (round(side, 2) for side in find.box)
+        return Plate(
+            text=best.text,
+            confidence=round(confidence, 4),
+            box=(x, y, width, height),
+            corners=(top_left, top_right, bottom_right, bottom_left),
+            rows=find.rows,
+            characters=_rounded(find.read.characters),
+            candidates=_rounded(candidates),
+        )
+
+
+def _is_plate_shaped(corners: Floats) -> bool:
+    """Say whether corners run clockwise round a convex shape that can be rectified."""
+    points = corners.astype(np.float32)
+    convex = cv2.isContourConvex(points) and cv2.contourArea(points, oriented=True) > 0
+    return convex and min(side_lengths(corners)) > 4
+
+
+def _rounded(readings: list[Reading]) -> tuple[Reading, ...]:
+    return tuple(Reading(reading.text, round(reading.confidence, 4)) for reading in readings)

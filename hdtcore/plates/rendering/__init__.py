@@ -1,0 +1,1 @@
+"""The plate renderer: typefaces, registrations, designs, and what a camera does to them."""

@@ -1,0 +1,1 @@
+"""Video: what changed, where to look next, and which results belong together."""

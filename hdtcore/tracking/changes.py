@@ -1,0 +1,61 @@
+"""Finding what changed, so that a still scene costs little more than its decoding."""
+
+import math
+
+import cv2
+import numpy as np
+
+from hdtcore.arrays import Image
+from hdtcore.geometry import Box
+
+REFRESH_SECONDS = 1.0
+"""A frame is passed on at least this often, whether or not it changed."""
+
+_CELL = 8
+_MIN_DIFFERENCE = 6.0
+_NOISE_FACTOR = 6.5
+_MAX_BOXES = 24
+_REACH = np.ones((5, 5), np.uint8)
+
+
+class ChangeGate:
+    """Compares each frame with the last one that it passed, so slow drift adds up."""
+
+    def __init__(self) -> None:
+        self._reference: Image | None = None
+        self._shape: tuple[int, ...] = ()
+        self._passed_at = -math.inf
+
+    def check(self, grey: Image, pts: float, *, insist: bool = False) -> list[Box] | None:
+        """Return the boxes that changed, perhaps none, or None if the frame need not be parsed."""
+        height, width = grey.shape
+        columns, rows = max(1, width // _CELL), max(1, height // _CELL)
+        # Sixteen pixels of each cell average out the noise, at a fraction of the cost of all 64.
+        sampled = cv2.resize(grey, (2 * columns, 2 * rows), interpolation=cv2.INTER_LINEAR)
+        cells = cv2.resize(sampled, (columns, rows), interpolation=cv2.INTER_AREA)
+        changes: list[Box] = [(0, 0, width, height)]
+        if self._reference is not None and self._shape == grey.shape:
+            changes = _changed_boxes(
+                cv2.absdiff(cells, self._reference), width / columns, height / rows
+            )
+        if not (changes or insist or abs(pts - self._passed_at) >= REFRESH_SECONDS):
+            return None
+        self._reference, self._shape, self._passed_at = cells, grey.shape, pts
+        return changes
+
+
+def _changed_boxes(difference: Image, cell_width: float, cell_height: float) -> list[Box]:
+    # Mean difference is the noise. The ceiling keeps what really moved from counting as much.
+    noise = float(np.minimum(difference, 4).mean())
+    changed = (difference > max(_MIN_DIFFERENCE, _NOISE_FACTOR * noise)).view(np.uint8)
+    if not cv2.countNonZero(changed):
+        return []
+    outlines, _ = cv2.findContours(
+        cv2.dilate(changed, _REACH), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    if len(outlines) > _MAX_BOXES:
+        outlines = [np.concatenate(outlines)]
+    return [
+        (x * cell_width, y * cell_height, width * cell_width, height * cell_height)
+        for x, y, width, height in map(cv2.boundingRect, outlines)
+    ]

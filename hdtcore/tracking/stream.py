@@ -1,0 +1,128 @@
+"""A video stream's logic, once, for the daemon, `hdtd parse` and library users alike."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hdtcore.arrays import Image
+from hdtcore.errors import ParameterError
+from hdtcore.geometry import Box, grow, merge_boxes
+from hdtcore.images import to_grey
+from hdtcore.parsers import Hints, Parser
+from hdtcore.results import Plate, Vehicle
+from hdtcore.tracking.changes import ChangeGate
+from hdtcore.tracking.tracks import Tracker
+
+_FULL_SEARCH_SECONDS = 0.35
+_REGION_SEARCH_SECONDS = 0.09
+_REGION_MARGIN = 48
+_PATIENCE_READS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """What one frame shows, best first and with track numbers, and the events that it caused."""
+
+    results: list[Plate]
+    events: list[Vehicle]
+
+
+class Stream:
+    """Tracks and events over the frames of one camera or file. It owns no socket and no clock.
+
+    Give it each frame with its time in seconds:
+
+        stream = hdtcore.Stream(hdtcore.load("plates"))
+        for pts, image in frames:
+            update = stream.process(image, pts)
+        last_events = stream.end()
+
+    Where frames are compared and parsed in other processes, make it without a parser. For a frame
+    that changed, call `plan`, parse with its hints, and call `observe`; for any other, `tick`.
+    """
+
+    def __init__(self, parser: Parser | None = None) -> None:
+        self._parser = parser
+        self._tracker = Tracker()
+        self._begin()
+
+    @property
+    def needs_pixels(self) -> bool:
+        """Whether even an unchanged frame is worth parsing, as another read may confirm a plate."""
+        return any(
+            track.visible and not track.confirmed and track.reads < _PATIENCE_READS
+            for track in self._tracker.tracks
+        )
+
+    def process(self, image: Image, pts: float) -> Update:
+        """Take the next uint8 BGR or grey frame, and parse as little of it as is safe."""
+        if self._parser is None:
+            raise ParameterError(
+                "expected a Stream made with a parser, as in Stream(load('plates'))"
+            )
+        grey = to_grey(image)
+        changes = self._gate.check(grey, pts, insist=self.needs_pixels)
+        if changes is None:
+            return self.tick(pts)
+        hints = self.plan(pts, (grey.shape[1], grey.shape[0]), changes)
+        return self.observe(pts, self._parser.parse(grey, hints))
+
+    def plan(self, pts: float, size: tuple[int, int], changes: Sequence[Box]) -> Hints:
+        """Say where to look in a frame of this width and height, in which these boxes changed."""
+        self._advance(pts)
+        if size != self._size:  # the old places mean nothing now
+            self._size, self._full_search_at = size, -math.inf
+        margins = [grow(box, _REGION_MARGIN, _REGION_MARGIN) for box in changes]
+        self._unsearched = merge_boxes(self._unsearched + margins)
+        recent = [
+            track for track in self._tracker.tracks if pts - track.last_seen < 0.3 or track.visible
+        ]
+        expected = tuple(track.expected(pts) for track in recent)
+
+        # A plate with one read has no speed yet, so its window may miss it.
+        all_followed = all(track.visible and track.reads > 1 for track in recent)
+        full_search_due = pts - self._full_search_at >= _FULL_SEARCH_SECONDS
+        if not full_search_due and all_followed and pts - self._search_at < _REGION_SEARCH_SECONDS:
+            return Hints((), expected)
+        regions, self._unsearched, self._search_at = tuple(self._unsearched), [], pts
+        if full_search_due or sum(box[2] * box[3] for box in regions) > 0.7 * size[0] * size[1]:
+            self._full_search_at = pts
+            return Hints(None, expected)
+        return Hints(regions, expected)
+
+    def observe(self, pts: float, results: Sequence[Plate]) -> Update:
+        """Take what the parser found in the frame that was planned last."""
+        self._advance(pts)
+        events = self._tracker.expire(pts)
+        return self._update(events + self._tracker.update(results, pts))
+
+    def tick(self, pts: float) -> Update:
+        """Take a frame that looks like the last one parsed: what that showed is still there."""
+        self._advance(pts)
+        for track in self._tracker.tracks:
+            if track.visible:
+                track.hold(pts)
+        return self._update(self._tracker.expire(pts))
+
+    def end(self) -> list[Vehicle]:
+        """End every track. The next frame may have any time; track numbers are not reused."""
+        self._begin()
+        return self._tracker.expire(math.inf)
+
+    def _begin(self) -> None:
+        self._gate = ChangeGate()
+        self._size = (0, 0)
+        self._pts = self._search_at = self._full_search_at = -math.inf
+        self._unsearched: list[Box] = []
+
+    def _advance(self, pts: float) -> None:
+        if not (math.isfinite(pts) and pts >= self._pts):
+            raise ParameterError(
+                f"expected times in seconds that never go back, got {pts} after {self._pts}; "
+                "call end() before starting again"
+            )
+        self._pts = pts
+
+    def _update(self, events: list[Vehicle]) -> Update:
+        visible = [track.plate for track in self._tracker.tracks if track.visible]
+        return Update(sorted(visible, key=lambda plate: -plate.confidence), events)

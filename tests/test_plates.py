@@ -1,0 +1,164 @@
+"""The shipped plate model, through the library's public names, on rendered scenes."""
+
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hdtcore
+from hdtcore import Hints, ParameterError
+from hdtcore.plates.rendering.decoys import paint_decoy
+from scenery import TYPEFACES, add_plate, backdrop, scene
+
+
+def texts(plates):
+    return [plate.text for plate in plates]
+
+
+@pytest.mark.parametrize(
+    "placing",
+    [
+        {},
+        {"invert": True},
+        {"yaw": 45},
+        {"yaw": -45},
+        {"roll": 25},
+        {"roll": -25, "yaw": 30},
+        {"width": 620},
+    ],
+    ids=str,
+)
+def test_a_plate_is_read_and_its_corners_found(parser, placing):
+    image = backdrop()
+    corners = add_plate(image, **placing)
+
+    (plate,) = parser.parse(image)
+
+    assert plate.text == "KT482XA"
+    assert np.abs(plate.corners - corners).max() < 0.05 * np.ptp(corners[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("design", "text", "rows"),
+    [("short", "7HPK 253", 1), ("medium", "JRT-6429", 1), ("stacked", "59-T2/4736", 2)],
+)
+def test_each_layout_is_read_top_row_first(parser, design, text, rows):
+    (plate,) = parser.parse(scene(text, design=design, width=110))
+
+    assert (plate.text, plate.rows) == ("".join(filter(str.isalnum, text)), rows)
+
+
+def test_a_plate_of_60_pixels_is_read_in_a_1080p_frame(parser):
+    image = backdrop((1080, 1920))
+    add_plate(image, width=60, centre=(1400, 300))
+
+    assert texts(parser.parse(image)) == ["KT482XA"]
+
+
+def test_infrared_glare_is_read(parser):
+    dark = backdrop() // 8
+    add_plate(dark)
+    glowing = cv2.addWeighted(dark, 1.0, cv2.GaussianBlur(dark, (0, 0), 4), 0.7, 0)
+
+    assert texts(parser.parse(glowing)) == ["KT482XA"]
+
+
+def test_several_plates_come_best_first_and_complete(parser):
+    image = backdrop()
+    add_plate(image, centre=(150, 90))
+    add_plate(image, "HC 3974 E", centre=(450, 260), width=100)
+
+    plates = parser.parse(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
+
+    assert sorted(texts(plates)) == ["HC3974E", "KT482XA"]
+    assert 1 >= plates[0].confidence >= plates[1].confidence > 0.5
+    for plate in plates:
+        assert "".join(character.text for character in plate.characters) == plate.text
+        assert plate.candidates[0] == hdtcore.Reading(plate.text, plate.confidence)
+        assert sum(candidate.confidence for candidate in plate.candidates) < 1.001
+
+
+def test_blur_lowers_the_confidence(parser):
+    sharp = scene(width=80)
+    blurred = cv2.GaussianBlur(sharp, (0, 0), 2.2)
+
+    assert parser.parse(sharp)[0].confidence > 0.9
+    assert all(plate.confidence < 0.9 for plate in parser.parse(blurred))
+
+
+@pytest.mark.parametrize("x", [-10, 10, 30, 610, 630, 650])
+def test_a_plate_cut_by_the_frame_is_never_sure(parser, x):
+    plates = parser.parse(scene(centre=(x, 180)))
+
+    assert all(plate.confidence < 0.9 or plate.text == "KT482XA" for plate in plates)
+
+
+def test_signs_badges_and_clocks_are_not_plates(parser):
+    false = []
+    for seed in range(40):
+        image = backdrop(seed=seed)
+        paint_decoy(np.random.default_rng(seed), TYPEFACES, image, (320, 180), 24)
+        false += texts(parser.parse(image))
+
+    assert len(false) <= 1, false
+
+
+def test_hints_narrow_the_search(parser):
+    image = backdrop()
+    corners = add_plate(image, centre=(150, 90))
+    nearly = tuple(map(tuple, corners + 9))
+
+    assert texts(parser.parse(image, Hints(regions=((320, 0, 320, 360),)))) == []
+    assert texts(parser.parse(image, Hints(regions=((-20, -20, 320, 220),)))) == ["KT482XA"]
+    assert texts(parser.parse(image, Hints(regions=(), expected=(nearly,)))) == ["KT482XA"]
+
+
+def test_a_tight_crop_is_read_and_a_blank_one_is_not(parser):
+    image = backdrop()
+    (left, top), _, (right, bottom), _ = add_plate(image).round().astype(int)
+
+    assert texts(parser.parse_crop(image[top:bottom, left:right])) == ["KT482XA"]
+    assert parser.parse_crop(np.full((40, 160), 128, np.uint8)) == []
+
+
+@given(st.integers(1, 200), st.integers(1, 200), st.sampled_from([(), (1,), (3,), (4,)]))
+def test_noise_of_any_shape_has_no_plate(parser, height, width, channels):
+    noise = np.random.default_rng(height).integers(0, 256, (height, width, *channels), np.uint8)
+
+    assert parser.parse(noise[::-1]) == []
+    assert all(plate.confidence < 0.5 for plate in parser.parse_crop(noise))
+
+
+@pytest.mark.parametrize(
+    ("image", "message"),
+    [
+        (None, "cv2.imread returns None"),
+        (np.zeros((9, 9)), "float64"),
+        (np.zeros((9, 9, 2), np.uint8), r"\(9, 9, 2\)"),
+        (np.zeros((0, 9), np.uint8), r"\(0, 9\)"),
+        (np.broadcast_to(np.uint8(0), (10000, 10000)), "10000x10000"),
+    ],
+)
+def test_a_wrong_image_is_named(parser, image, message):
+    with pytest.raises(ParameterError, match=message):
+        parser.parse(image)
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("import hdtcore; hdtcore.load('plates')", "torch zmq"),
+        ("import hdtd.capture, hdtd.daemon", "torch numba onnxruntime"),
+        ("import hdtd.cli", "numpy pydantic"),
+    ],
+)
+def test_each_process_loads_only_what_it_needs(code, absent):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
+
+    assert set(absent.split()).isdisjoint(loaded.split())

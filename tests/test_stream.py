@@ -1,0 +1,126 @@
+"""A stream's plans, tracks and events, stepped by hand."""
+
+import numpy as np
+import pytest
+
+from hdtcore import Hints, ParameterError, Stream
+from hdtcore.plates.alphabet import fold
+from hdtcore.tracking.changes import ChangeGate
+from hdtd.traffic import RATE
+from scenery import backdrop, read
+
+SIZE = (1920, 1080)
+
+
+def play(*frames, step=0.1):
+    """Return each frame's track numbers, and all events as (state, id, text)."""
+    stream = Stream()
+    updates = [stream.observe(index * step, reads) for index, reads in enumerate(frames)]
+    events = [event for update in updates for event in update.events] + stream.end()
+    tracks = [{plate.text: plate.track for plate in update.results} for update in updates]
+    return tracks, [(event.state, event.id, event.text) for event in events]
+
+
+def test_a_moving_plate_keeps_its_track_through_a_misreading_and_a_gap():
+    tracks, events = play(
+        [read("AB123CD", 0)],
+        [read("A8123CD", 60, confidence=0.4)],
+        [],
+        [read("AB123CD", 190)],
+        [read("AB123CD", 250)],
+    )
+
+    assert {track for frame in tracks for track in frame.values()} == {1}
+    assert events == [("confirmed", 1, "AB123CD"), ("ended", 1, "AB123CD")]
+
+
+def test_neighbours_with_similar_plates_stay_apart():
+    tracks, events = play(
+        *([read("ABC1234", 10 * n), read("ABC1284", 10 * n, y=135)] for n in range(5))
+    )
+
+    assert all(frame == {"ABC1234": 1, "ABC1284": 2} for frame in tracks)
+    assert len(events) == 4
+
+
+def test_the_next_car_at_the_barrier_is_another_vehicle():
+    _, events = play(*[[read("ABC1234")]] * 3, *[[]] * 10, *[[read("ABC1284")]] * 3)
+
+    assert [text for state, _, text in events if state == "confirmed"] == ["ABC1234", "ABC1284"]
+
+
+def test_unsure_reads_confirm_nothing_and_one_sure_read_confirms_at_the_end():
+    assert play(*[[read("AB123CD", confidence=0.5)]] * 30)[1] == []
+    assert [state for state, _, _ in play([read("AB123CD")])[1]] == ["confirmed", "ended"]
+
+
+def test_ticks_keep_a_parked_car_and_its_absence_ends_it():
+    stream = Stream()
+    stream.observe(0.0, [read("AB123CD")])
+    assert stream.needs_pixels
+    stream.observe(0.1, [read("AB123CD")])
+    assert not stream.needs_pixels
+
+    parked = stream.tick(60.0)
+    stream.observe(61.0, [])
+    (ended,) = stream.tick(70.0).events
+
+    assert ([plate.track for plate in parked.results], parked.events) == ([1], [])
+    assert (ended.state, ended.first_seen, ended.last_seen, ended.reads) == ("ended", 0, 60, 2)
+    assert stream.end() == []
+
+
+def test_the_plan_searches_everywhere_then_changes_then_only_tracks():
+    stream, change = Stream(), [(500, 500, 50, 50)]
+    assert stream.plan(0.0, SIZE, change) == Hints(regions=None)
+    stream.observe(0.0, [read("AB123CD", 0)])
+
+    second = stream.plan(0.04, SIZE, change)
+    stream.observe(0.04, [read("AB123CD", 20)])
+    third = stream.plan(0.08, SIZE, [(1500, 900, 9, 9)])
+    stream.observe(0.08, [read("AB123CD", 40)])
+    fourth = stream.plan(0.16, SIZE, [])
+
+    assert second.regions == ((452, 452, 146, 146),)
+    assert third.regions == ()
+    assert third.expected[0][0] == pytest.approx((40, 100))
+    assert fourth.regions == ((1452, 852, 105, 105),), "a change that was put off is not forgotten"
+    assert stream.plan(0.5, SIZE, []).regions is None
+    assert stream.plan(0.51, (640, 360), []).regions is None
+
+
+def test_time_may_go_back_only_after_the_end():
+    stream = Stream()
+    stream.tick(5.0)
+    with pytest.raises(ParameterError, match="never go back"):
+        stream.tick(4.0)
+    stream.end()
+    assert stream.tick(0.0).results == []
+
+
+def test_the_gate_ignores_noise_but_not_motion_time_or_insistence():
+    rng, gate, still = np.random.default_rng(0), ChangeGate(), backdrop()
+
+    def noisy():
+        return (still + rng.normal(0, 5, still.shape)).clip(0, 255).astype(np.uint8)
+
+    assert gate.check(noisy(), 0.0) == [(0, 0, 640, 360)]
+    assert gate.check(noisy(), 0.1) is None
+    assert gate.check(noisy(), 0.2, insist=True) == []
+    assert gate.check(noisy(), 1.3) == []
+    still[200:216, 320:352] = 255
+    assert gate.check(noisy(), 1.4) == [(304, 184, 64, 48)]
+
+
+def test_rendered_traffic_gives_one_vehicle_for_each_car(parser, traffic):
+    stream = Stream(parser)
+
+    events = [
+        event
+        for index, frame in enumerate(traffic.frames())
+        for event in stream.process(frame, index / RATE).events
+    ]
+    events += stream.end()
+
+    for state in ("confirmed", "ended"):
+        assert [fold(event.text) for event in events if event.state == state] == traffic.texts
