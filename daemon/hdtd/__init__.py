@@ -1,0 +1,7 @@
+"""hdtd: the daemon and its command line. The vision is in `hdtcore`."""
+
+import os
+
+# Processes give the parallelism. BLAS reads these when numpy loads, so they cannot wait.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+os.environ["OPENCV_FOR_THREADS_NUM"] = "1"

@@ -1,0 +1,5 @@
+"""`python -m hdtd`."""
+
+from hdtd.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""What every child process does first: take its orders, and arrange to die with the hub."""
+
+import os
+import signal
+import sys
+import threading
+
+import zmq
+
+from hdtd import wire
+
+
+def join_hub() -> tuple[zmq.Socket[bytes], wire.Message]:
+    """Connect to the endpoint, under the identity, that the arguments give; return the orders.
+
+    The orders come on standard input, which keeps passwords out of the process list.
+    """
+    endpoint, identity = sys.argv[1:]
+    line = sys.stdin.readline()
+    if not line:
+        sys.exit(1)
+    # Leaving by an exception closes the source, so that a camera frees its session at once.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    threading.Thread(target=_exit_when_input_closes, daemon=True).start()
+    socket = zmq.Context.instance().socket(zmq.DEALER)
+    socket.identity, socket.linger, socket.sndhwm = identity.encode(), 0, 8
+    socket.connect(endpoint)
+    return socket, wire.decode(bytes.fromhex(line))
+
+
+def _exit_when_input_closes() -> None:
+    # The pipe closes however the hub dies, even by SIGKILL, on Linux and macOS alike.
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)

@@ -1,0 +1,182 @@
+"""The command line. Each command imports its work late, so that `--help` answers at once."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from hdtd.defaults import HTTP_BIND, PUBLISH_BIND
+from hdtd.errors import CommandError, UsageError, complain
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+train_app = typer.Typer(rich_markup_mode=None, help="Train a model.")
+app.add_typer(train_app, name="train")
+
+ParserName = Annotated[
+    str, Option(metavar="NAME", help='"plates", or the path of a trained model.')
+]
+
+
+@app.callback(invoke_without_command=True)
+def _hdtd(
+    context: typer.Context,
+    version: Annotated[bool, Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Read number plates from live video. Try `hdtd demo` first."""
+    if version:
+        from importlib import metadata
+
+        print("hdtd", metadata.version("hdtd"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+@app.command()
+def demo(
+    seconds: Annotated[
+        float, Option(min=0, help="How long to show reads; 0 is until Ctrl-C.")
+    ] = 20,
+) -> None:
+    """Run the whole daemon on rendered traffic, and show the reads."""
+    from hdtd.commands.demo import run_demo
+
+    run_demo(seconds)
+
+
+@app.command()
+def run(
+    config: Annotated[Path | None, Argument(metavar="[CONFIG]", help="A TOML file.")] = None,
+    source: Annotated[
+        str | None, Option(metavar="URL", help="An RTSP or HTTP URL, a webcam's index, or a file.")
+    ] = None,
+    parser: Annotated[
+        list[str] | None, Option(metavar="NAME", help='"plates" (the default) or a model\'s path.')
+    ] = None,
+    name: Annotated[
+        str | None, Option(help='The camera\'s name in topics, by default "camera".')
+    ] = None,
+    loop: Annotated[bool, Option("--loop", help="Repeat a file.")] = False,
+    publish: Annotated[
+        str | None, Option(metavar="ENDPOINT", help=f"By default {PUBLISH_BIND}.")
+    ] = None,
+    http: Annotated[
+        str | None, Option(metavar="HOST:PORT", help=f"By default {HTTP_BIND}.")
+    ] = None,
+) -> None:
+    """Run the daemon, from a configuration file or on one --source."""
+    from hdtd.config import load_config, make_config
+    from hdtd.daemon import Daemon
+
+    if config is not None and (source or parser or name or loop or publish or http):
+        raise UsageError("give either a configuration file or --source and its options, not both")
+    if config is None and source is None:
+        raise UsageError("give a configuration file, or --source")
+    camera = {"source": source, "parsers": parser or ["plates"], "loop": loop}
+    options = {
+        "cameras": {name or "camera": camera},
+        "publish": {"bind": publish or PUBLISH_BIND},
+        "http": {"bind": http or HTTP_BIND},
+    }
+    with Daemon(make_config(options) if config is None else load_config(config)) as daemon:
+        daemon.run()
+
+
+@app.command()
+def check(config: Annotated[Path, Argument(metavar="CONFIG", help="A TOML file.")]) -> None:
+    """Validate a configuration file and try each source."""
+    from hdtd.commands.check import check_config
+
+    raise typer.Exit(0 if check_config(config) else 1)
+
+
+@app.command()
+def watch(
+    endpoint: Annotated[
+        str, Argument(metavar="[ENDPOINT]", help="The daemon's PUB socket.")
+    ] = PUBLISH_BIND,
+    topic: Annotated[
+        list[str] | None,
+        Option(metavar="PREFIX", help="Only these, such as vehicle/ or frame/gate/."),
+    ] = None,
+    count: Annotated[int | None, Option(min=1, help="Stop after this many messages.")] = None,
+) -> None:
+    """Print published messages as JSON lines."""
+    from hdtd.commands.watch import print_messages
+
+    print_messages(endpoint, topic or [""], count)
+
+
+@app.command()
+def parse(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, videos and folders.")],
+    parser: ParserName = "plates",
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Write pictures of the results here.")
+    ] = None,
+    crops: Annotated[bool, Option("--crops", help="Each image is a plate.")] = False,
+) -> None:
+    """Parse files, and print the daemon's messages as JSON lines."""
+    from hdtd.commands.parse import parse_paths
+
+    raise typer.Exit(0 if parse_paths(parser, paths, draw=draw, crops=crops) else 1)
+
+
+@app.command("eval")
+def evaluate(
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="Scenes, crops or clips, with a labels.jsonl.")
+    ],
+    parser: ParserName = "plates",
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    errors: Annotated[bool, Option("--errors", help="List each mistake too.")] = False,
+) -> None:
+    """Score a parser on labelled data."""
+    from hdtd.commands.evaluate import evaluate_folder
+
+    raise typer.Exit(0 if evaluate_folder(parser, folder, as_json=as_json, errors=errors) else 1)
+
+
+@train_app.command("plates")
+def train_plates(
+    data: Annotated[Path, Option(metavar="DIR", help="Holds crops/train and scenes/train.")],
+    out: Annotated[Path, Option(metavar="MODEL", help="The file to write.")] = Path("plates.hdt"),
+    work: Annotated[
+        Path | None, Option(metavar="DIR", help="For checkpoints, by default MODEL.work.")
+    ] = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="NAME", help='Fine-tune "plates" or a model\'s path.')
+    ] = None,
+    effort: Annotated[
+        float, Option(min=0.0001, max=1000, help="Scales the length of every stage.")
+    ] = 1.0,
+    fonts: Annotated[Path, Option(metavar="DIR", help="Searched for the renderer's fonts.")] = Path(
+        "/usr/share/fonts"
+    ),
+    seed: Annotated[int, Option(min=0, help="Of every random choice.")] = 0,
+) -> None:
+    """Rebuild or fine-tune the plate model. Run it again to resume."""
+    from hdtd.commands.train import train_plate_model
+
+    train_plate_model(data, out, work=work, start=start, effort=effort, fonts=fonts, seed=seed)
+
+
+def main() -> None:
+    """Run a command, and turn a user's mistake into one line and an exit status."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("hdtd").setLevel(logging.INFO)
+    try:
+        status = app(prog_name="hdtd", standalone_mode=False)
+    except CommandError as error:
+        complain(error)
+        status = error.status
+    except typer.TyperException as error:
+        complain(error.format_message())
+        status = UsageError.status
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error)
+        status = CommandError.status
+    sys.exit(status)

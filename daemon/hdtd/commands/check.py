@@ -1,0 +1,44 @@
+"""`hdtd check`: is the configuration right, and does each source give pictures?"""
+
+import contextlib
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from hdtd.commands.common import load_parser
+from hdtd.config import load_config
+from hdtd.decoding import SourceError, read_frames
+from hdtd.errors import complain
+from hdtd.sources import Source
+
+_TRIAL_FRAMES, _TRIAL_SECONDS = 30, 1.0
+
+
+def check_config(path: Path) -> bool:
+    """Print a line for each camera, and say whether all of them work."""
+    config = load_config(path)
+    for name in {name for camera in config.cameras.values() for name in camera.parsers}:
+        load_parser(name)
+    print(f"{path}: valid")
+    clean = True
+    with ThreadPoolExecutor(16) as pool:  # side by side, so that dead cameras share one timeout
+        trials = {
+            name: pool.submit(_describe, camera.source) for name, camera in config.cameras.items()
+        }
+        for name, trial in trials.items():
+            try:
+                print(f"{name}: {trial.result()}", flush=True)
+            except SourceError as error:
+                complain(f"{name}: {error}")
+                clean = False
+    return clean
+
+
+def _describe(source: Source) -> str:
+    with contextlib.closing(read_frames(source)) as frames:
+        for frame in itertools.islice(frames, _TRIAL_FRAMES):
+            if frame.pts >= _TRIAL_SECONDS:
+                break
+    height, width = frame.grey.shape
+    rate = f" at {frame.index / frame.pts:.3g} frames/s" if frame.pts else ""
+    return f"ok, {width}x{height}{rate}"

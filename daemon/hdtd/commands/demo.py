@@ -1,0 +1,96 @@
+"""`hdtd demo`: the real daemon on rendered traffic, watched through its PUB socket."""
+
+import logging
+import math
+import tempfile
+import time
+from pathlib import Path
+
+import msgpack
+import zmq
+from rich.console import Console
+
+from hdtcore.plates.alphabet import fold
+from hdtd.commands.watch import subscription
+from hdtd.config import make_config
+from hdtd.daemon import AddressError, Daemon
+from hdtd.messages import Message
+from hdtd.traffic import Traffic, write_clip
+
+_CAMERAS = {"north": 1, "south": 2}
+_LONGEST_CLIP_SECONDS = 24.0
+
+
+def run_demo(seconds: float) -> None:
+    """Show reads for so many seconds from the first frame, or with 0 until Ctrl-C."""
+    notes = Console(stderr=True, highlight=False, soft_wrap=True)
+    logging.getLogger("hdtd").setLevel(logging.WARNING)
+    with tempfile.TemporaryDirectory(prefix="hdtd-demo-") as folder:
+        notes.print("Rendering traffic for two cameras...")
+        cameras, truth = {}, {}
+        for name, seed in _CAMERAS.items():
+            traffic = Traffic(min((seconds or math.inf) + 4, _LONGEST_CLIP_SECONDS), seed)
+            clip = Path(folder) / f"{name}.mp4"
+            write_clip(clip, traffic.frames())
+            cameras[name], truth[name] = {"source": str(clip), "loop": True}, traffic.texts
+        with _start({"cameras": cameras, "daemon": {"state_dir": folder}}) as daemon:
+            notes.print(
+                "Starting the daemon. The first start compiles its kernels, which takes a while."
+            )
+            notes.print(
+                f"  messages  hdtd watch {daemon.endpoint}\n  metrics   {daemon.url}/metrics\n"
+            )
+            with subscription(daemon.endpoint, ["frame/", "vehicle/"]) as socket:
+                display = _Display(socket, truth, seconds or math.inf)
+                daemon.run(display.carry_on)
+    notes.print(f"\n{display.summary()}\nNext, a camera of your own: hdtd run --source rtsp://...")
+
+
+def _start(settings: dict[str, object]) -> Daemon:
+    try:
+        return Daemon(make_config(settings))
+    except AddressError:  # a real daemon may be running beside the demo
+        anywhere = {"publish": {"bind": "tcp://127.0.0.1:0"}, "http": {"bind": "127.0.0.1:0"}}
+        return Daemon(make_config(settings | anywhere))
+
+
+class _Display:
+    """Prints each confirmed vehicle, and checks it against what was rendered."""
+
+    def __init__(
+        self, socket: zmq.Socket[bytes], truth: dict[str, list[str]], seconds: float
+    ) -> None:
+        self._socket, self._truth, self._seconds = socket, truth, seconds
+        self._console = Console(highlight=False)
+        self._began = math.inf
+        self._frames = self._vehicles = self._right = 0
+        self._latency = 0.0
+
+    def carry_on(self) -> bool:
+        while self._socket.poll(0):
+            message = msgpack.unpackb(self._socket.recv_multipart()[1])
+            if message["type"] == "frame":
+                self._began = min(self._began, time.monotonic())
+                self._frames += 1
+                self._latency += message["published_at"] - message["captured_at"]
+            elif message["state"] == "confirmed":
+                self._show(message)
+        return time.monotonic() - self._began < self._seconds
+
+    def summary(self) -> str:
+        latency = 1000 * self._latency / max(self._frames, 1)
+        return (
+            f"{self._right} of {self._vehicles} vehicles read as rendered, "
+            f"in {self._frames} frames; {latency:.0f} ms from capture to publication."
+        )
+
+    def _show(self, vehicle: Message) -> None:
+        if not self._vehicles:
+            self._console.print("[dim]  time  camera  plate       confidence")
+        right = fold(vehicle["text"]) in map(fold, self._truth[vehicle["camera"]])
+        self._vehicles, self._right = self._vehicles + 1, self._right + right
+        self._console.print(
+            f"{time.monotonic() - self._began:5.1f}s  {vehicle['camera']:6}  "
+            f"[bold]{vehicle['text']:10}[/]  {vehicle['confidence']:10.2f}  "
+            + ("[green]as rendered" if right else "[red]misread")
+        )

@@ -1,0 +1,153 @@
+"""Decoding any source to upright, full-range grey frames, with PyAV."""
+
+import time
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import ColorRange
+
+from hdtcore.arrays import Image
+from hdtcore.images import MAX_PIXELS
+from hdtd.sources import Source
+
+TIMEOUT_SECONDS = 8.0
+"""How long a live source may take to answer, or stay silent."""
+
+_LUMA_FIRST = frozenset(
+    {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12"}
+)
+# FFmpeg numbers the frames of these at 25 a second, whatever their true rate.
+_UNTIMED = frozenset({"mpjpeg", "mjpeg", "jpeg_pipe"})
+_LONGEST_LIVE_STEP = 10.0
+_LONGEST_KEYFRAME_GAP = 20.0
+_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+
+
+class SourceError(Exception):
+    """A source cannot be opened or read. The text never holds its address."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A decoded frame. `pts` is seconds since the first one, and never goes back."""
+
+    index: int
+    pts: float
+    grey: Image
+    original: av.VideoFrame
+
+    def colour(self) -> Image:
+        """Return the frame as upright BGR."""
+        return _upright(self.original.to_ndarray(format="bgr24"), self.original)
+
+
+def read_frames(source: Source) -> Generator[Frame, None, None]:
+    """Yield every frame, as fast as the source gives them.
+
+    Raises:
+        SourceError: It does not open, holds no video, breaks off, or is a truncated file.
+    """
+    url, input_format, options = source.ffmpeg_arguments()
+    timeout = TIMEOUT_SECONDS if source.live else None
+    waiting_since = time.monotonic()
+    try:
+        with av.open(
+            url, format=input_format, options=options, timeout=timeout, metadata_errors="replace"
+        ) as container:
+            for frame in _frames(container, live=source.live):
+                yield frame
+                waiting_since = time.monotonic()
+    except (av.FFmpegError, OSError) as error:
+        # FFmpeg reports a timeout under several names, and `str(error)` holds the whole URL.
+        silent = timeout and time.monotonic() - waiting_since >= timeout
+        cause = f"no answer for {timeout:g} s" if silent else error.strerror
+        if isinstance(error, av.InvalidDataError | av.EOFError) and not silent:
+            cause = "not a video in a known format, or a truncated one"
+        raise SourceError(cause) from None
+
+
+def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
+    # FFmpeg would draw a text file as a terminal's screen.
+    if not container.streams.video or container.format.name == "tty":
+        raise SourceError("it holds no video")
+    stream = container.streams.video[0]
+    if stream.codec_context is None:
+        raise SourceError("its video is in a codec that cannot be decoded")
+    stream.codec_context.thread_count = 1
+    stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
+    untimed = live and container.format.name in _UNTIMED
+    timeline = Timeline(1 / float(stream.guessed_rate or 25), live=live)
+    count, reached, cut_short = 0, 0.0, False
+    decoded_at = time.monotonic()
+    for packet in container.demux(stream):
+        if live and time.monotonic() - decoded_at > _LONGEST_KEYFRAME_GAP:
+            raise SourceError(f"no frame could be decoded for {_LONGEST_KEYFRAME_GAP:g} s")
+        if packet.size:
+            cut_short = packet.is_corrupt
+            end = ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * (
+                packet.time_base or 0
+            )
+            reached = max(reached, float(end))
+        try:
+            pictures = packet.decode()
+        except av.InvalidDataError:
+            continue  # one damaged packet must not end the stream
+        for picture in pictures:
+            decoded_at = time.monotonic()
+            pts = timeline.place(None if untimed else picture.time, decoded_at)
+            yield Frame(count, pts, _upright(_luma(picture), picture), picture)
+            count += 1
+    if not count:
+        raise SourceError("no frame of it can be decoded")
+    if not live and (
+        cut_short or reached < _promised_seconds(stream) - max(0.25, 3 * timeline.step)
+    ):
+        raise SourceError(f"the file is truncated after {count} frames")
+
+
+class Timeline:
+    """Turns a stream's timestamps, which may be missing, repeat or jump, into a steady count."""
+
+    def __init__(self, step: float, *, live: bool) -> None:
+        self.step, self._live = step, live
+        self._pts = 0.0
+        self._stamp: float | None = None
+        self._arrival: float | None = None
+
+    def place(self, stamp: float | None, arrival: float) -> float:
+        """Return the seconds from the first frame to one with this timestamp and arrival time."""
+        if self._arrival is not None:
+            step = 0.0 if stamp is None or self._stamp is None else stamp - self._stamp
+            if step <= 0 or (self._live and step > _LONGEST_LIVE_STEP):
+                step = arrival - self._arrival if self._live else self.step
+            self._pts += step
+        self._stamp, self._arrival = stamp, arrival
+        return round(self._pts, 6)
+
+
+def _promised_seconds(stream: av.VideoStream) -> float:
+    """Return the length that a file's header states for its video, or 0."""
+    if tag := stream.metadata.get("DURATION"):  # Matroska
+        hours, minutes, seconds = map(float, tag.split(":"))
+        return 3600 * hours + 60 * minutes + seconds
+    return float((stream.duration or 0) * (stream.time_base or 0)) if stream.frames else 0.0
+
+
+def _luma(picture: av.VideoFrame) -> Image:
+    if picture.format.name not in _LUMA_FIRST:
+        return picture.to_ndarray(format="gray")
+    plane = picture.planes[0]
+    luma = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+    if picture.color_range == ColorRange.JPEG or "j" in picture.format.name:
+        return np.ascontiguousarray(luma)
+    gain = 255 / 219  # video range is 16 to 235
+    return cv2.addWeighted(luma, gain, luma, 0, -16 * gain)
+
+
+def _upright(pixels: Image, picture: av.VideoFrame) -> Image:
+    quarter_turns = round(picture.rotation / 90) % 4
+    return cv2.rotate(pixels, _TURNS[quarter_turns]) if quarter_turns else pixels

@@ -1,0 +1,192 @@
+"""One camera inside the hub: its frames in order, its streams, and its messages. No sockets."""
+
+import logging
+import time
+from collections import deque
+from dataclasses import dataclass, replace
+
+from hdtcore import Stream, Update
+from hdtcore.geometry import Box, merge_boxes
+from hdtcore.models.archive import read_archive
+from hdtd import wire
+from hdtd.config import Camera
+from hdtd.messages import Message, Reporter, Sink
+from hdtd.metrics import CameraMetrics
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiting:
+    """A frame, or with no pixels a tick. The hub only passes pixels on, and never reads them."""
+
+    header: wire.Captured
+    pixels: object | None
+
+
+class Lane:
+    """Keeps one frame in flight and the newest waiting, so that latency cannot build up.
+
+    Ticks and changes of state queue behind the frames before them, so messages keep their order.
+    """
+
+    def __init__(self, name: str, camera: Camera, sink: Sink, metrics: CameraMetrics) -> None:
+        self.name, self.camera = name, camera
+        self.status = wire.SourceState("connecting")
+        self.kinds = {parser: read_archive(parser).kind for parser in camera.parsers}
+        self.served_at = 0.0
+        self._sink, self._metrics = sink, metrics
+        self._reporter = Reporter(name, self._publish, replay=not camera.source.live)
+        self._streams = {parser: Stream() for parser in camera.parsers}
+        self._queue: deque[_Waiting | wire.SourceState] = deque()
+        self._in_flight: wire.Captured | None = None
+        self._next_frame = self._attempts = 0
+        self._last_frame = -1
+        self._behind = False  # a frame was lost, so a tick would repeat stale results
+        metrics.in_flight.set_function(self._count_in_flight)
+
+    @property
+    def has_job(self) -> bool:
+        """Whether a frame waits for a worker and none is in flight."""
+        return self._in_flight is None and bool(self._queue)
+
+    @property
+    def needs_pixels(self) -> bool:
+        """Whether capture should send unchanged frames too."""
+        return self._behind or any(stream.needs_pixels for stream in self._streams.values())
+
+    def capture_orders(self) -> wire.CaptureOrders:
+        """Return the orders for a new capture process. A file carries on where the last stopped."""
+        camera = self.camera
+        start_time = camera.start_time.timestamp() if camera.start_time else None
+        return wire.CaptureOrders(camera.source, camera.loop, start_time, self._next_frame)
+
+    def receive_frame(self, header: wire.Captured, pixels: object | None) -> None:
+        """Take a frame or a tick from capture."""
+        self._metrics.captured.inc()
+        self._next_frame = header.stamp.frame + 1
+        if header.changes is not None:
+            header = replace(
+                header, changes=tuple(merge_boxes([*header.changes, *self._drop_waiting()]))
+            )
+        self._queue.append(_Waiting(header, pixels))
+        self._advance()
+
+    def receive_state(self, state: wire.SourceState) -> None:
+        """Take news of the source."""
+        if state.state == "connecting":
+            self._metrics.reconnects.inc(min(self._attempts, 1))
+            self._attempts += 1
+        self._metrics.source_up.set(state.state == "live")
+        self._queue.append(state)
+        self._advance()
+
+    def take_job(self) -> tuple[wire.Job, object]:
+        """Plan the waiting frame, and return it with its pixels."""
+        waiting = self._queue.popleft()
+        assert isinstance(waiting, _Waiting)
+        self._in_flight, self.served_at = waiting.header, time.monotonic()
+        stamp, changes = waiting.header.stamp, waiting.header.changes or ()
+        if stamp.frame <= self._last_frame:  # a file has looped
+            self.end_tracks()
+        self._last_frame = stamp.frame
+        hints = {
+            parser: stream.plan(stamp.pts, (stamp.width, stamp.height), changes)
+            for parser, stream in self._streams.items()
+        }
+        return wire.Job(stamp.width, stamp.height, hints), waiting.pixels
+
+    def finish_job(self, parsed: wire.Parsed | None) -> None:
+        """Take the results of the frame in flight, or None if its worker died."""
+        header, self._in_flight = self._in_flight, None
+        assert header is not None
+        self._behind = parsed is None
+        if parsed is None:
+            self._metrics.dropped["worker_died"].inc()
+        else:
+            self._metrics.parsed.inc()
+            pts, streams = header.stamp.pts, self._streams
+            self._report(
+                header,
+                {name: streams[name].observe(pts, found) for name, found in parsed.results.items()},
+            )
+        self._advance()
+
+    def end_tracks(self) -> None:
+        """End every track and publish their last events."""
+        self._last_frame = -1
+        for stream in self._streams.values():
+            self._reporter.vehicles(stream.end())
+
+    def close(self) -> None:
+        """Say goodbye, as the daemon stops."""
+        if self.status.state != "ended":
+            self.end_tracks()
+            self._reporter.status("ended", "the daemon stopped")
+
+    def heartbeat(self) -> None:
+        """Publish the source's state."""
+        self._reporter.status(self.status.state, self.status.reason)
+
+    def _advance(self) -> None:
+        """Deal with all that needs no worker, up to the next frame that does."""
+        while self._in_flight is None and self._queue:
+            item = self._queue[0]
+            if isinstance(item, wire.SourceState):
+                self._change_state(item)
+            elif item.pixels is None:
+                self._metrics.skipped.inc()
+                stamp = item.header.stamp
+                if 0 <= self._last_frame < stamp.frame and not self._behind:
+                    self._last_frame = stamp.frame
+                    self._report(
+                        item.header,
+                        {name: stream.tick(stamp.pts) for name, stream in self._streams.items()},
+                    )
+            else:
+                return
+            self._queue.popleft()
+
+    def _change_state(self, state: wire.SourceState) -> None:
+        # A file resumes where it was, so its tracks outlive a capture process. A camera's do not.
+        if state.state == "ended" or (state.state != "live" and self.camera.source.live):
+            self.end_tracks()
+        retrying = state.state == "connecting" and self.status.state == "lost"
+        if state != self.status and not retrying:
+            self.status = state
+            level = logging.WARNING if state.reason else logging.INFO
+            log.log(
+                level, "%s: %s%s", self.name, state.state, f": {state.reason}" * bool(state.reason)
+            )
+            self.heartbeat()
+
+    def _drop_waiting(self) -> list[Box]:
+        """Drop the frame that waits, with the ticks that refer to it; return its changed boxes."""
+        kept: deque[_Waiting | wire.SourceState] = deque()
+        changes = None
+        for item in self._queue:
+            if isinstance(item, _Waiting) and item.header.changes is not None:
+                changes = list(item.header.changes)
+                self._metrics.dropped["overload"].inc()
+            elif isinstance(item, _Waiting) and changes is not None:
+                self._metrics.skipped.inc()
+            else:
+                kept.append(item)
+        self._queue = kept
+        return changes or []
+
+    def _report(self, header: wire.Captured, updates: dict[str, Update]) -> None:
+        self._reporter.frame(
+            header.stamp, {self.kinds[name]: update for name, update in updates.items()}
+        )
+        self._metrics.latency.observe(time.monotonic() - header.due)
+
+    def _publish(self, topic: str, message: Message) -> None:
+        if message["type"] == "vehicle" and message["state"] == "confirmed":
+            self._metrics.vehicles.inc()
+        self._sink(topic, message)
+
+    def _count_in_flight(self) -> int:
+        return sum(isinstance(item, _Waiting) for item in self._queue) + (
+            self._in_flight is not None
+        )

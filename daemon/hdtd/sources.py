@@ -1,0 +1,63 @@
+"""What a camera's `source` may be, and the arguments with which FFmpeg opens each kind."""
+
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+_STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A stream's URL, a webcam's index or device, or a file's path."""
+
+    kind: Literal["stream", "webcam", "file"]
+    address: str = field(repr=False)
+    """A URL may hold a password, so this goes into no log, message or command line."""
+
+    @classmethod
+    def parse(cls, text: str, base: Path = Path()) -> "Source":
+        """Classify a setting. A relative path is taken from `base`."""
+        text = text.strip()
+        scheme, is_url, rest = text.partition("://")
+        if not text:
+            raise ValueError("expected a URL, a webcam's index or a file, got nothing")
+        if is_url and scheme.lower() not in _STREAM_SCHEMES:
+            raise ValueError(
+                f"expected a URL that starts with {', '.join(_STREAM_SCHEMES)}, or a path"
+            )
+        if is_url:
+            return cls("stream", f"{scheme.lower()}://{rest}")
+        if text.isdecimal() or text.startswith(("/dev/video", "/dev/v4l/")):
+            return cls("webcam", text)
+        path = base / Path(text).expanduser()
+        if not path.is_file():
+            # It may be a URL that lacks its scheme.
+            shown = "that path (a URL starts with rtsp:// or http://)" if "@" in text else path
+            raise ValueError(
+                f"{'a folder, not a file' if path.is_dir() else 'no such file'}: {shown}"
+            )
+        return cls("file", str(path))
+
+    @property
+    def live(self) -> bool:
+        """Whether it sets its own pace and never ends."""
+        return self.kind != "file"
+
+    def ffmpeg_arguments(self) -> tuple[str, str | None, dict[str, str]]:
+        """Return the URL, the input format if it must be named, and the options."""
+        if self.kind == "file":
+            # Otherwise a colon in a name would select a protocol.
+            return f"file:{self.address}", None, {}
+        if self.kind == "stream":
+            # TCP, because lost packets smear the picture. Probing delays the first frames.
+            return (
+                self.address,
+                None,
+                {"rtsp_transport": "tcp", "analyzeduration": "500000", "fpsprobesize": "0"},
+            )
+        if sys.platform == "darwin":
+            # Built-in cameras refuse FFmpeg's default of 29.97.
+            return f"{self.address}:none", "avfoundation", {"framerate": "30"}
+        return f"/dev/video{self.address}" if self.address.isdecimal() else self.address, "v4l2", {}

@@ -1,0 +1,41 @@
+"""A worker process: a frame and hints in, parses out. It keeps no state."""
+
+import signal
+import time
+
+import numpy as np
+
+import hdtcore
+from hdtd import wire
+from hdtd.child import join_hub
+
+
+def main() -> None:
+    """Run until the hub ends this process."""
+    hub, orders = join_hub()
+    assert isinstance(orders, wire.WorkerOrders)
+    try:
+        parsers = {name: hdtcore.load(name) for name in orders.parsers}
+    except hdtcore.ModelError as error:
+        hub.send(wire.encode(wire.Ready(str(error))))
+        signal.pause()
+        return
+    for parser in parsers.values():
+        parser.warm_up()
+    hub.send(wire.encode(wire.Ready()))
+
+    while True:
+        header, pixels = hub.recv_multipart(copy=False)
+        job = wire.decode(header.bytes)
+        assert isinstance(job, wire.Job)
+        grey = np.frombuffer(pixels.buffer, np.uint8).reshape(job.height, job.width)
+        results, seconds = {}, {}
+        for name, hints in job.hints.items():
+            began = time.perf_counter()
+            results[name] = parsers[name].parse(grey, hints)
+            seconds[name] = time.perf_counter() - began
+        hub.send(wire.encode(wire.Parsed(results, seconds)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import settings
+
+import hdtcore
+from hdtd.traffic import Traffic, write_clip
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def parser():
+    """The shipped model. Warming it also fills numba's cache for the daemon's workers."""
+    loaded = hdtcore.load("plates")
+    loaded.warm_up()
+    return loaded
+
+
+@pytest.fixture(scope="session")
+def traffic():
+    return Traffic(seconds=5.5, seed=1)
+
+
+@pytest.fixture(scope="session")
+def clip(traffic, parser, tmp_path_factory):
+    path = tmp_path_factory.mktemp("clips") / "traffic.mp4"
+    write_clip(path, traffic.frames())
+    return path

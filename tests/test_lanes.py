@@ -1,0 +1,121 @@
+"""The hub's queue for one camera."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hdtd import wire
+from hdtd.config import make_config
+from hdtd.lanes import Lane
+from hdtd.metrics import CameraMetrics, Metrics
+from scenery import read
+
+CAMERA = make_config({"cameras": {"a": {"source": __file__}}}).cameras["a"]
+
+
+class Bench:
+    def __init__(self):
+        self.messages, self.metrics, self.index = [], Metrics(), 0
+        self.lane = Lane(
+            "a",
+            CAMERA,
+            lambda _, message: self.messages.append(message),
+            CameraMetrics(self.metrics, "a"),
+        )
+
+    def capture(self, changes):
+        stamp = wire.Stamp(self.index, self.index / 10, 1000 + self.index / 10, 1920, 1080)
+        self.lane.receive_frame(
+            wire.Captured(stamp, 0.0, changes), None if changes is None else self.index
+        )
+        self.index += 1
+
+    def finish(self, *reads):
+        self.lane.finish_job(wire.Parsed({"plates": list(reads)}, {}))
+
+    def count(self, name):
+        samples = [
+            sample for family in self.metrics.registry.collect() for sample in family.samples
+        ]
+        return sum(sample.value for sample in samples if sample.name == f"hdtd_frames_{name}")
+
+
+def test_the_newest_frame_wins_and_inherits_the_changes_it_replaced():
+    bench = Bench()
+    bench.capture(())
+    bench.lane.take_job()
+    bench.capture(((100, 100, 10, 10),))
+    bench.capture(((900, 900, 10, 10),))
+    assert not bench.lane.has_job
+    bench.finish()
+
+    job, pixels = bench.lane.take_job()
+
+    assert pixels == 2
+    assert sorted(job.hints["plates"].regions) == [(52, 52, 106, 106), (852, 852, 106, 106)]
+    assert bench.count("dropped_total") == 1
+
+
+def test_a_tick_waits_for_the_frame_before_it_and_repeats_its_results():
+    bench = Bench()
+    bench.capture(())
+    bench.lane.take_job()
+    bench.capture(None)
+    assert bench.messages == []
+
+    bench.finish(read("AB123CD"))
+
+    assert [(m["frame"], m["plates"][0]["text"]) for m in bench.messages] == [
+        (0, "AB123CD"),
+        (1, "AB123CD"),
+    ]
+
+
+def test_each_loop_of_a_file_ends_its_tracks():
+    bench = Bench()
+    for index in (0, 1, 0, 1):
+        bench.index = index
+        bench.capture(())
+        bench.lane.take_job()
+        bench.finish(read("AB123CD"))
+
+    vehicles = [message for message in bench.messages if message["type"] == "vehicle"]
+
+    assert [(v["state"], v["id"]) for v in vehicles] == [
+        ("confirmed", 1),
+        ("ended", 1),
+        ("confirmed", 2),
+    ]
+    assert vehicles[1]["last_seen"] == pytest.approx(1000.1)
+
+
+@given(st.lists(st.sampled_from(["frame", "tick", "take", "finish", "die", "lost"]), max_size=40))
+def test_counts_balance_and_frames_keep_their_order_whatever_happens(steps):
+    bench, busy = Bench(), False
+    for step in steps:
+        if step in ("frame", "tick"):
+            bench.capture(() if step == "frame" else None)
+        elif step == "lost":
+            bench.lane.receive_state(wire.SourceState("lost", "why"))
+        elif step == "take" and bench.lane.has_job:
+            busy = bool(bench.lane.take_job())
+        elif step in ("finish", "die") and busy:
+            busy = bool(bench.finish() if step == "finish" else bench.lane.finish_job(None))
+        fates = ("parsed_total", "skipped_total", "dropped_total", "in_flight")
+        assert bench.count("captured_total") == sum(map(bench.count, fates))
+
+    frames = [message["frame"] for message in bench.messages if message["type"] == "frame"]
+    assert frames == sorted(set(frames))
+
+
+def test_ticks_after_a_lost_frame_repeat_nothing_stale():
+    bench = Bench()
+    for outcome in (wire.Parsed({"plates": []}, {}), None):
+        bench.capture(())
+        bench.lane.take_job()
+        bench.lane.finish_job(outcome)
+
+    bench.capture(None)
+
+    assert [message["frame"] for message in bench.messages] == [0]
+    assert bench.lane.needs_pixels

@@ -1,0 +1,110 @@
+"""`hdtd train plates` on a tiny rendered data set. These need the `train` extra."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+import hdtcore
+from hdtcore.geometry import bounding_box
+from hdtcore.plates.rendering.designs import render_plate
+from running import hdtd
+from scenery import TYPEFACES, add_plate, backdrop, scene
+
+torch = pytest.importorskip("torch", reason="the train extra is not installed")
+
+from hdtcore.learning import descent  # noqa: E402
+
+pytestmark = pytest.mark.usefixtures("parser")
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("data"), np.random.default_rng(0)
+    labels = {"crops": [], "scenes": []}
+
+    def add(kind, image, **label):
+        name = f"{len(labels[kind])}.jpg"
+        (root / kind / "train").mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(root / kind / "train" / name, image)
+        labels[kind].append(json.dumps({"image": name, **label}))
+
+    for index in range(100):
+        plate = render_plate(rng, TYPEFACES)
+        add("crops", plate.image, text=plate.text, rows=len(plate.rows))
+        image, text = backdrop((160, 240), index), f"AB{index * 37 + 1000}"
+        box = bounding_box(add_plate(image, text, width=90, seed=index))
+        add("scenes", image, plates=[{"box": box, "text": text}])
+        if index < 50:
+            add("scenes", backdrop((160, 240), index), plates=[])
+    for kind, lines in labels.items():
+        (root / kind / "train" / "labels.jsonl").write_text("\n".join(lines))
+    return root
+
+
+def test_training_from_nothing_writes_a_model_and_guards_its_checkpoints(tmp_path, data):
+    command = ["train", "plates", "--data", data, "--out", tmp_path / "m.hdt", "--fonts", tmp_path]
+
+    trained = hdtd(*command, "--effort", 0.0003, timeout=300)
+    changed = hdtd(*command, "--effort", 0.0003, "--seed", 1)
+
+    assert trained.returncode == 0, trained.stderr
+    assert "reader-settled: step 3 of 3" in trained.stderr
+    assert hdtcore.load(tmp_path / "m.hdt").parse(backdrop()) == []
+    assert (changed.returncode, "other seed" in changed.stderr) == (2, True)
+
+
+def test_a_fine_tuned_model_still_reads(tmp_path, data):
+    options = ["--from", "plates", "--effort", 0.002, "--fonts", tmp_path]
+
+    result = hdtd(
+        "train", "plates", "--data", data, "--out", tmp_path / "m.hdt", *options, timeout=300
+    )
+
+    assert result.returncode == 0, result.stderr
+    assert [plate.text for plate in hdtcore.load(tmp_path / "m.hdt").parse(scene())] == ["KT482XA"]
+
+
+def test_a_model_of_another_run_is_not_replaced(tmp_path, data):
+    (tmp_path / "m.hdt").write_text("precious")
+
+    result = hdtd("train", "plates", "--data", data, "--out", tmp_path / "m.hdt")
+
+    assert (result.returncode, (tmp_path / "m.hdt").read_text()) == (2, "precious")
+
+
+def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(descent, "_CHECKPOINT_SECONDS", -1)
+
+    def train(folder, stop_at=None):
+        torch.manual_seed(0)
+        net = torch.nn.Sequential(*(torch.nn.Linear(4, 4) for _ in range(3)))
+        folder.mkdir(exist_ok=True)
+        steps = []
+
+        def loss(rng):
+            return net(torch.from_numpy(rng.random((8, 4), np.float32))).square().mean()
+
+        def progress(_name, done, _steps, _loss):
+            steps.append(done)
+            if done == stop_at:
+                raise KeyboardInterrupt
+
+        descent.descend(
+            net,
+            loss,
+            descent.Schedule("toy", 20, 0.1, 0.0),
+            folder=folder,
+            seed=0,
+            progress=progress,
+        )
+        return steps[0], descent.flatten_state(net)
+
+    _, straight = train(tmp_path / "straight")
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "broken", stop_at=12)
+    resumed_at, resumed = train(tmp_path / "broken")
+
+    assert resumed_at == 11
+    assert np.array_equal(straight, resumed)
