@@ -10,4 +10,5 @@ Image = NDArray[Any]
 """uint8 pixels: (height, width) grey, or (height, width, 3) BGR where a function says so."""
 
 Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
 Integers = NDArray[np.integer[Any]]

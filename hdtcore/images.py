@@ -1,6 +1,7 @@
 """Pictures from files and from callers, as upright grey arrays."""
 
 import warnings
+from os import PathLike
 from pathlib import Path
 
 import cv2
@@ -37,32 +38,40 @@ def to_grey(image: Image) -> Image:
     return np.ascontiguousarray(image.reshape(height, width))
 
 
-def read_image(path: Path, *, colour: bool = False) -> Image:
+def read_image(path: str | PathLike[str], *, colour: bool = False) -> Image:
     """Read a picture upright, as grey or as BGR.
 
     Raises:
         DataError: The file is missing, empty, truncated, too large or not a picture.
     """
+    path = Path(path)
     try:
-        # Pillow warns of odd metadata and of sizes that are refused here anyway.
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as picture:
-            if picture.width * picture.height > MAX_PIXELS:
-                raise PIL.Image.DecompressionBombError
-            if not colour:
-                picture.draft("L", None)  # a JPEG's luma, without decoding its chroma
-            upright = ImageOps.exif_transpose(picture)
-            if upright.mode.startswith(("I", "F")):  # `convert` would clip these, not scale them
-                deep = np.asarray(upright, np.float32)
-                upright = PIL.Image.fromarray(
-                    cv2.convertScaleAbs(deep, alpha=255 / (deep.max() or 1))
-                )
-            pixels = np.asarray(upright.convert("RGB" if colour else "L"))
+        # Pillow warns of odd metadata and of sizes that are refused here anyway. Given a path
+        # rather than a file, it maps raw TIFFs into memory and turns them wrongly.
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            pixels = _decode(PIL.Image.open(file), "RGB" if colour else "L")
     except PIL.Image.DecompressionBombError as error:
         raise DataError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels") from error
     except PIL.UnidentifiedImageError as error:
-        cause = "not a picture in a known format" if path.stat().st_size else "the file is empty"
-        raise DataError(f"{path}: {cause}") from error
+        cause = "not a picture in a known format, or a truncated one"
+        raise DataError(
+            f"{path}: {cause if path.stat().st_size else 'the file is empty'}"
+        ) from error
     except (OSError, SyntaxError, ValueError, EOFError) as error:  # decoders raise all four
-        cause = getattr(error, "strerror", None) or f"truncated or damaged ({error})"
+        cause = getattr(error, "strerror", None) or f"truncated, damaged or unsupported ({error})"
         raise DataError(f"{path}: {cause}") from error
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if colour else pixels
+
+
+def _decode(picture: PIL.Image.Image, mode: str) -> Image:
+    if picture.width * picture.height > MAX_PIXELS:
+        raise PIL.Image.DecompressionBombError
+    picture.draft(mode, None)  # for grey, a JPEG's luma without decoding its chroma
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith(("I", "F")):  # `convert` would clip these, not scale them
+        deep = np.asarray(picture, np.float32)
+        picture = PIL.Image.fromarray(cv2.convertScaleAbs(deep, alpha=255 / (deep.max() or 1)))
+    if picture.has_transparency_data:
+        paper = PIL.Image.new("RGBA", picture.size, "white")
+        picture = PIL.Image.alpha_composite(paper, picture.convert("RGBA"))
+    return np.array(picture.convert(mode))

@@ -79,12 +79,13 @@ class Running:
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
 
-    def metrics(self):
-        """Return each metric's sum over its labels."""
+    def metrics(self, camera=None):
+        """Return each metric's sum over its labels, leaving out other cameras if one is given."""
         totals = {}
         for family in text_string_to_metric_families(self.get("/metrics")[1]):
             for sample in family.samples:
-                totals[sample.name] = totals.get(sample.name, 0) + sample.value
+                if camera is None or sample.labels.get("camera", camera) == camera:
+                    totals[sample.name] = totals.get(sample.name, 0) + sample.value
         return totals
 
     def children(self, module="hdtd."):

@@ -110,6 +110,7 @@ def test_check_tries_every_source(tmp_path, clip):
         ("parse --bogus", "--bogus"),
         ("eval nowhere", "labels.jsonl"),
         ("watch 5556", "tcp://"),
+        ("run --source ~nobody-here/a.mp4", "no such file"),
         ("fly", "fly"),
     ],
 )
@@ -119,3 +120,13 @@ def test_bad_usage_gets_one_line_and_status_2(arguments, message):
     assert (result.returncode, result.stdout) == (2, "")
     (line,) = result.stderr.splitlines()
     assert message in line
+
+
+@pytest.mark.parametrize(
+    "command", ["run", "parse", "check", "run c.toml", "run --source=0 --parser"]
+)
+def test_a_url_in_the_wrong_place_is_not_repeated(command):
+    result = hdtd(*command.split(), "rtsp://admin:hun/ter@2@127.0.0.1/s?user=a&pwd=secret")
+
+    assert result.returncode != 0
+    assert not any(part in result.stderr for part in ("hun", "ter@", "secret"))

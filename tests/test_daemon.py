@@ -5,8 +5,10 @@ import http.server
 import os
 import signal
 import socket
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 import cv2
 import pytest
@@ -52,9 +54,9 @@ def test_two_cameras_publish_and_are_scraped_and_watched(tmp_path, clip, traffic
     with daemon(
         tmp_path, camera(clip, "cam1", loop=True) + camera(clip, "cam10", loop=True)
     ) as running:
-        assert [running.get(path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
+        assert running.get("/healthz")[0] == 200
         vehicle = running.wait_for("vehicle")
-        scrapes = [running.metrics() for _ in range(20)]
+        scrapes = [running.metrics(name) for name in ("cam1", "cam10") * 10] + [running.metrics()]
         assert [running.get(path)[0] for path in ("/", "/readyz", "/nothing")] == [200, 200, 404]
         watched = json_lines(
             hdtd("watch", running.endpoint, "--topic", "frame/cam1/", "--count", 5).stdout
@@ -97,6 +99,48 @@ def test_a_dead_or_hung_child_is_replaced(tmp_path, clip, module, harm):
         after = running.wait_for_fresh_frame()
         assert running.metrics()["hdtd_worker_restarts_total"] == (module == "worker")
         assert module == "worker" or after["frame"] > before["frame"], "a file resumes where it was"
+
+
+def test_without_a_worker_the_daemon_is_healthy_but_not_ready(tmp_path, clip):
+    with daemon(tmp_path, camera(clip, loop=True)) as running:
+        running.wait_for("frame")
+
+        os.kill(running.children("hdtd.worker")[0], signal.SIGKILL)
+
+        until(lambda: running.get("/readyz")[0] == 503)
+        assert running.get("/healthz")[0] == 200
+        until(lambda: running.get("/readyz")[0] == 200)
+
+
+def test_a_file_that_keeps_killing_its_capture_ends_the_run(tmp_path, clip):
+    with daemon(tmp_path, camera(clip, loop=True)) as running:
+
+        def kill_captures():
+            for pid in running.children("hdtd.capture"):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            return running.process.poll()
+
+        assert until(kill_captures) == 1
+        assert "killed by signal 9" in running.log.read_text().splitlines()[-1]
+
+
+@pytest.mark.parametrize("occupant", ["file", "socket"])
+def test_an_ipc_path_in_use_is_left_alone(clip, occupant):
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        path = Path(folder) / "pub"
+        if occupant == "file":
+            path.touch()
+        else:
+            listener.bind(str(path))
+            listener.listen()
+
+        result = hdtd(
+            "run", "--source", clip, "--publish", f"ipc://{path}", "--http", "127.0.0.1:0"
+        )
+
+        assert (result.returncode, path.is_socket()) == (1, occupant == "socket")
+        assert "already in use" in result.stderr
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT])

@@ -30,14 +30,12 @@ def frames_of(path):
     return list(read_frames(Source("file", str(path))))
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
 @pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (6, 1), (3, 2), (8, 3)])
 def test_a_phone_photo_comes_out_upright(tmp_path, suffix, orientation, turns):
     exif = PIL.Image.Exif()
     exif[0x0112] = orientation
-    PIL.Image.fromarray(np.rot90(UPRIGHT, turns)).convert("RGB").save(
-        tmp_path / f"a.{suffix}", exif=exif
-    )
+    PIL.Image.fromarray(np.rot90(UPRIGHT, turns)).save(tmp_path / f"a.{suffix}", exif=exif)
 
     assert looks_upright(read_image(tmp_path / f"a.{suffix}"))
     assert looks_upright(read_image(tmp_path / f"a.{suffix}", colour=True)[..., 1])
@@ -54,6 +52,38 @@ def test_phone_video_comes_out_upright_and_in_full_range(tmp_path, turns):
     assert [frame.pts for frame in frames] == pytest.approx([0, 1 / 15, 2 / 15], abs=1e-5)
     assert looks_upright(frames[0].grey)
     assert looks_upright(frames[0].colour()[..., 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels"),
+    [
+        ("a.mp4", "libx264", "yuv420p10le"),
+        ("a.avi", "libx264", "yuv420p"),
+        ("a.ts", "libx264", "yuv420p"),
+        ("a.avi", "mjpeg", "yuvj422p"),
+        ("a.avi", "rawvideo", "yuyv422"),
+        ("a.mkv", "ffv1", "gray"),
+    ],
+)
+def test_every_format_gives_contiguous_pixels_at_steady_times(tmp_path, name, codec, pixels):
+    picture = np.ascontiguousarray(UPRIGHT[:242, :322])
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream(codec, 25, width=322, height=242, pix_fmt=pixels)
+        for _ in range(20):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
+        container.mux(stream.encode(None))
+
+    frames = frames_of(tmp_path / name)
+
+    assert [frame.pts for frame in frames] == pytest.approx(np.arange(20) / 25)
+    assert frames[0].grey.flags.c_contiguous
+    assert cv2.absdiff(frames[0].grey, picture).mean() < 3
+
+
+def test_what_is_transparent_is_white(tmp_path):
+    cv2.imwrite(tmp_path / "ink.png", np.dstack([*[np.zeros_like(UPRIGHT)] * 3, 255 - UPRIGHT]))
+
+    assert looks_upright(read_image(str(tmp_path / "ink.png")))
 
 
 def test_a_16_bit_picture_is_scaled_not_clipped(tmp_path):

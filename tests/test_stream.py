@@ -43,10 +43,18 @@ def test_neighbours_with_similar_plates_stay_apart():
     assert len(events) == 4
 
 
-def test_the_next_car_at_the_barrier_is_another_vehicle():
-    _, events = play(*[[read("ABC1234")]] * 3, *[[]] * 10, *[[read("ABC1284")]] * 3)
+@pytest.mark.parametrize("first_confidence", [0.95, 0.85, 0.4])
+@pytest.mark.parametrize(
+    ("text", "x", "gap"), [("ABC1284", 100, 10), ("ABC1284", 900, 10), ("ZX987QW", 100, 1)]
+)
+def test_the_next_car_is_another_vehicle(text, x, gap, first_confidence):
+    first, second = [[read("ABC1234")]] * 3, [[read(text, x)]] * 20
 
-    assert [text for state, _, text in events if state == "confirmed"] == ["ABC1234", "ABC1284"]
+    _, events = play(*first, *[[]] * gap, [read(text, x, confidence=first_confidence)], *second)
+
+    assert sorted(events) == [
+        (state, *car) for state in ("confirmed", "ended") for car in ((1, "ABC1234"), (2, text))
+    ]
 
 
 def test_unsure_reads_confirm_nothing_and_one_sure_read_confirms_at_the_end():

@@ -1,7 +1,6 @@
 """A capture process: decodes one source, and sends the hub the frames that changed."""
 
 import contextlib
-import itertools
 import math
 import signal
 import time
@@ -15,6 +14,7 @@ from hdtd.decoding import Frame, SourceError, read_frames
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 10.0
 _STABLE_SECONDS = 5.0
+_KEEP_ALIVE_SECONDS = 2.0
 _CLOCK_DRIFT = 1e-3
 
 
@@ -24,6 +24,7 @@ class Capture:
     def __init__(self, hub: zmq.Socket[bytes], orders: wire.CaptureOrders) -> None:
         self._hub, self._orders = hub, orders
         self._gate, self._insist = ChangeGate(), False
+        self._spoke_at = time.monotonic()
 
     def play_file(self) -> None:
         """Send a file at its own pace, once or for ever."""
@@ -58,17 +59,25 @@ class Capture:
             pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
 
     def _play_once(self, first_frame: int) -> None:
-        anchor, pts, step = 0.0, 0.0, 0.0
-        for frame in itertools.islice(read_frames(self._orders.source), first_frame, None):
+        anchor = pts = step = 0.0
+        for frame in read_frames(self._orders.source):
+            pts, step = frame.pts, frame.pts - pts
+            if frame.index < first_frame:
+                self._keep_alive()
+                continue
             if frame.index == first_frame:
-                anchor = time.monotonic() - frame.pts
-            pts, step = frame.pts, frame.pts - pts if frame.index > first_frame else 0.04
+                anchor = time.monotonic() - pts
             while (wait := anchor + pts - time.monotonic()) > 0:
-                time.sleep(min(wait, 1.0))
-                if wait > 1:  # a long gap in a recording is no hang
-                    self._report("live")
+                time.sleep(min(wait, _KEEP_ALIVE_SECONDS))
+                self._keep_alive()
             self._send(frame, anchor + pts, first=frame.index == first_frame)
-        time.sleep(min(step, 1.0) * self._orders.loop)  # the last frame has its time too
+        if self._orders.loop:
+            time.sleep(min(step or 1.0, 1.0))  # the last frame has its time too
+
+    def _keep_alive(self) -> None:
+        """Tell the hub that skipping frames, or a long gap in a recording, is no hang."""
+        if time.monotonic() - self._spoke_at >= _KEEP_ALIVE_SECONDS:
+            self._report("live")
 
     def _send(self, frame: Frame, due: float, *, first: bool) -> None:
         if first:
@@ -82,14 +91,16 @@ class Capture:
         captured_at = time.time() - (time.monotonic() - due) if start is None else start + frame.pts
         height, width = frame.grey.shape
         stamp = wire.Stamp(frame.index, frame.pts, captured_at, width, height)
+        self._spoke_at = time.monotonic()
         changes = self._gate.check(frame.grey, frame.pts, insist=self._insist)
         if changes is None:
             self._hub.send(wire.encode(wire.Captured(stamp, due, None)))
         else:
             header = wire.encode(wire.Captured(stamp, due, tuple(changes)))
-            self._hub.send_multipart([header, frame.grey], copy=False)
+            self._hub.send_multipart([header, frame.grey.data], copy=False)
 
     def _report(self, state: wire.State, reason: str | None = None) -> None:
+        self._spoke_at = time.monotonic()
         self._hub.send(wire.encode(wire.SourceState(state, reason)))
 
 

@@ -22,7 +22,7 @@ def join_hub() -> tuple[zmq.Socket[bytes], wire.Message]:
     # Leaving by an exception closes the source, so that a camera frees its session at once.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     threading.Thread(target=_exit_when_input_closes, daemon=True).start()
-    socket = zmq.Context.instance().socket(zmq.DEALER)
+    socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
     socket.identity, socket.linger, socket.sndhwm = identity.encode(), 0, 8
     socket.connect(endpoint)
     return socket, wire.decode(bytes.fromhex(line))

@@ -75,6 +75,8 @@ def run(
         raise UsageError("give either a configuration file or --source and its options, not both")
     if config is None and source is None:
         raise UsageError("give a configuration file, or --source")
+    if config is not None and ":/" in str(config):
+        raise UsageError("expected a configuration file; give a URL with --source")
     camera = {"source": source, "parsers": parser or ["plates"], "loop": loop}
     options = {
         "cameras": {name or "camera": camera},

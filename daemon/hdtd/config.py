@@ -123,8 +123,7 @@ class Camera(Section, frozen=True):
         if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):
             raise ValueError('expected a list of one or more names, such as ["plates"]')
         models = [
-            name.lower() if name.lower() in KINDS else str(_base(info) / Path(name).expanduser())
-            for name in names
+            name.lower() if name.lower() in KINDS else str(_base(info) / name) for name in names
         ]
         try:
             kinds = [read_archive(model).kind for model in models]
@@ -138,6 +137,8 @@ class Camera(Section, frozen=True):
     def _file_settings(self) -> "Camera":
         if self.source.live and (self.loop or self.start_time):
             raise ValueError("loop and start_time are for files, and this source is live")
+        if self.loop and self.start_time:
+            raise ValueError("give loop or start_time, not both: each pass would repeat the times")
         return self
 
 
@@ -184,8 +185,10 @@ def make_config(settings: dict[str, Any], *, origin: Path | None = None) -> Conf
         for fault in error.errors():
             keys = [str(key) for key in fault["loc"] if key != "[key]"]
             place = ".".join(keys if origin else keys[-1:])
-            faults.append(f"{place}: " * bool(place) + fault["msg"].removeprefix("Value error, "))
-        raise UsageError(f"{origin}: " * bool(origin) + "; ".join(faults)) from None
+            cause = fault["msg"].removeprefix("Value error, ")
+            faults.append(f"{place}: {cause}" if place else cause)
+        text = "; ".join(faults)
+        raise UsageError(f"{origin}: {text}" if origin else text) from None
 
 
 def available_cpus(cgroups: Path = Path("/sys/fs/cgroup")) -> int:

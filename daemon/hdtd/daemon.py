@@ -1,6 +1,7 @@
 """The daemon's life: bind, run the hub until the sources end or a signal comes, and clean up."""
 
 import contextlib
+import errno
 import logging
 import os
 import signal
@@ -8,6 +9,7 @@ import socket
 import tempfile
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 import msgpack
 import zmq
@@ -91,6 +93,8 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
 
     def _bind_publisher(self, endpoint: str) -> None:
         self._publisher.linger, self._publisher.ipv6 = _FLUSH_MILLISECONDS, "[" in endpoint
+        if endpoint.startswith("ipc://") and _is_taken(Path(endpoint.removeprefix("ipc://"))):
+            raise AddressError(f"cannot publish on {endpoint}: that path is already in use")
         try:
             self._publisher.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
         except zmq.ZMQError as error:
@@ -102,6 +106,15 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
         self._publisher.send_multipart([topic.encode(), msgpack.packb(message)])
 
 
+def _is_taken(path: Path) -> bool:
+    """Say whether binding would replace a file or a live socket, which ZeroMQ does silently."""
+    if not path.is_socket():
+        return path.exists()
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        return probe.connect_ex(str(path)) != errno.ECONNREFUSED
+
+
 def _listen(address: str) -> socket.socket:
     host, port = host_and_port(address)
     try:
@@ -109,5 +122,5 @@ def _listen(address: str) -> socket.socket:
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "unknown host"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise AddressError(f"cannot serve HTTP on {address}: {cause}") from error

@@ -1,5 +1,6 @@
 """Decoding any source to upright, full-range grey frames, with PyAV."""
 
+import re
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -79,9 +80,8 @@ def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
         raise SourceError("its video is in a codec that cannot be decoded")
     stream.codec_context.thread_count = 1
     stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
-    untimed = live and container.format.name in _UNTIMED
     timeline = Timeline(1 / float(stream.guessed_rate or 25), live=live)
-    count, reached, cut_short = 0, 0.0, False
+    count, damaged, reached, cut_short = 0, 0, 0.0, False
     decoded_at = time.monotonic()
     for packet in container.demux(stream):
         if live and time.monotonic() - decoded_at > _LONGEST_KEYFRAME_GAP:
@@ -95,10 +95,11 @@ def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
         try:
             pictures = packet.decode()
         except av.InvalidDataError:
-            continue  # one damaged packet must not end the stream
+            damaged += 1  # one damaged packet must not end the stream
+            continue
         for picture in pictures:
             decoded_at = time.monotonic()
-            pts = timeline.place(None if untimed else picture.time, decoded_at)
+            pts = timeline.place(_timestamp(picture, container.format.name, live=live), decoded_at)
             yield Frame(count, pts, _upright(_luma(picture), picture), picture)
             count += 1
     if not count:
@@ -107,6 +108,8 @@ def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
         cut_short or reached < _promised_seconds(stream) - max(0.25, 3 * timeline.step)
     ):
         raise SourceError(f"the file is truncated after {count} frames")
+    if damaged and not live:
+        raise SourceError(f"the file is damaged: {damaged} of its packets could not be decoded")
 
 
 class Timeline:
@@ -129,17 +132,25 @@ class Timeline:
         return round(self._pts, 6)
 
 
+def _timestamp(picture: av.VideoFrame, container: str, *, live: bool) -> float | None:
+    if live and container in _UNTIMED:
+        return None
+    if container == "avi":  # it stores no presentation times, and FFmpeg's guesses are out of order
+        return None if picture.dts is None else float(picture.dts * (picture.time_base or 0))
+    return picture.time
+
+
 def _promised_seconds(stream: av.VideoStream) -> float:
     """Return the length that a file's header states for its video, or 0."""
-    if tag := stream.metadata.get("DURATION"):  # Matroska
-        hours, minutes, seconds = map(float, tag.split(":"))
+    if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        hours, minutes, seconds = map(float, tag.groups())  # Matroska's way
         return 3600 * hours + 60 * minutes + seconds
     return float((stream.duration or 0) * (stream.time_base or 0)) if stream.frames else 0.0
 
 
 def _luma(picture: av.VideoFrame) -> Image:
     if picture.format.name not in _LUMA_FIRST:
-        return picture.to_ndarray(format="gray")
+        return np.ascontiguousarray(picture.to_ndarray(format="gray"))
     plane = picture.planes[0]
     luma = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
     if picture.color_range == ColorRange.JPEG or "j" in picture.format.name:

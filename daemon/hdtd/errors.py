@@ -1,6 +1,10 @@
 """Errors that end a command with one line and no traceback."""
 
+import re
 import sys
+
+# A URL typed in the wrong place comes back in messages about paths and arguments.
+_SECRETS = re.compile(r"(?<=:/)/?[^/\s][^\n]*@|[^\s/:]+:\S*@|\?\S*=[^\s)']*[^\s)':]")
 
 
 class CommandError(Exception):
@@ -16,5 +20,10 @@ class UsageError(CommandError):
 
 
 def complain(fault: object) -> None:
-    """Print a fault as one line on standard error."""
-    print("hdtd:", " ".join(str(fault).splitlines()), file=sys.stderr)
+    """Print a fault as one line on standard error, without any URL's password or query."""
+    print("hdtd:", redact(" ".join(str(fault).splitlines())), file=sys.stderr)
+
+
+def redact(text: str) -> str:
+    """Return the text with each URL's user, password and query blanked."""
+    return _SECRETS.sub("***", text)

@@ -38,6 +38,7 @@ class _Feed:
     lane: Lane
     insisting: bool = False
     ended: bool = False
+    deaths_since_frame: int = 0
 
 
 class Hub:
@@ -115,7 +116,7 @@ class Hub:
             lane.close()
         stop_all([feed.child for feed in self._feeds] + [worker.child for worker in self._workers])
 
-    def _receive(self, identity: bytes, message: wire.Message, pixels: object | None) -> None:
+    def _receive(self, identity: bytes, message: wire.Message, pixels: zmq.Frame | None) -> None:
         for feed in self._feeds:
             if feed.child.identity == identity:
                 self._hear_capture(feed, message, pixels)
@@ -123,9 +124,10 @@ class Hub:
             if worker.child.identity == identity:
                 self._hear_worker(worker, message)
 
-    def _hear_capture(self, feed: _Feed, message: wire.Message, pixels: object | None) -> None:
+    def _hear_capture(self, feed: _Feed, message: wire.Message, pixels: zmq.Frame | None) -> None:
         feed.child.expect_answer(_CAPTURE_SILENCE_SECONDS)
         if isinstance(message, wire.Captured):
+            feed.deaths_since_frame = 0
             feed.lane.receive_frame(message, pixels)
         elif isinstance(message, wire.SourceState):
             feed.lane.receive_state(message)
@@ -184,12 +186,18 @@ class Hub:
                 worker.child.start_if_due(answer_within=_WARM_UP_SECONDS)
         if not self._playing and self.workers_ready == len(self._workers):
             self._playing = True
-            log.info("ready, with %d worker%s", len(self._workers), "s" * (len(self._workers) > 1))
+            log.info("ready; workers: %d", len(self._workers))
 
     def _supervise_feeds(self) -> None:
         for feed in self._feeds:
             if (death := feed.child.reap()) and not feed.ended:
                 feed.insisting = False
-                feed.lane.receive_state(wire.SourceState("lost", f"its capture process {death}"))
+                feed.deaths_since_frame += 1
+                # A camera may mend itself. A file that kills its decoder will do so every time.
+                feed.ended = (
+                    feed.deaths_since_frame >= _FAILED_STARTS and not feed.lane.camera.source.live
+                )
+                state: wire.State = "ended" if feed.ended else "lost"
+                feed.lane.receive_state(wire.SourceState(state, f"its capture process {death}"))
             if self._playing and not feed.ended:
                 feed.child.start_if_due(answer_within=_CAPTURE_SILENCE_SECONDS)

@@ -5,6 +5,8 @@ import time
 from collections import deque
 from dataclasses import dataclass, replace
 
+import zmq
+
 from hdtcore import Stream, Update
 from hdtcore.geometry import Box, merge_boxes
 from hdtcore.models.archive import read_archive
@@ -21,7 +23,7 @@ class _Waiting:
     """A frame, or with no pixels a tick. The hub only passes pixels on, and never reads them."""
 
     header: wire.Captured
-    pixels: object | None
+    pixels: zmq.Frame | None
 
 
 class Lane:
@@ -61,7 +63,7 @@ class Lane:
         start_time = camera.start_time.timestamp() if camera.start_time else None
         return wire.CaptureOrders(camera.source, camera.loop, start_time, self._next_frame)
 
-    def receive_frame(self, header: wire.Captured, pixels: object | None) -> None:
+    def receive_frame(self, header: wire.Captured, pixels: zmq.Frame | None) -> None:
         """Take a frame or a tick from capture."""
         self._metrics.captured.inc()
         self._next_frame = header.stamp.frame + 1
@@ -81,10 +83,11 @@ class Lane:
         self._queue.append(state)
         self._advance()
 
-    def take_job(self) -> tuple[wire.Job, object]:
+    def take_job(self) -> tuple[wire.Job, zmq.Frame]:
         """Plan the waiting frame, and return it with its pixels."""
         waiting = self._queue.popleft()
         assert isinstance(waiting, _Waiting)
+        assert waiting.pixels is not None
         self._in_flight, self.served_at = waiting.header, time.monotonic()
         stamp, changes = waiting.header.stamp, waiting.header.changes or ()
         if stamp.frame <= self._last_frame:  # a file has looped
@@ -154,10 +157,10 @@ class Lane:
         retrying = state.state == "connecting" and self.status.state == "lost"
         if state != self.status and not retrying:
             self.status = state
-            level = logging.WARNING if state.reason else logging.INFO
-            log.log(
-                level, "%s: %s%s", self.name, state.state, f": {state.reason}" * bool(state.reason)
-            )
+            if state.reason:
+                log.warning("%s: %s: %s", self.name, state.state, state.reason)
+            else:
+                log.info("%s: %s", self.name, state.state)
             self.heartbeat()
 
     def _drop_waiting(self) -> list[Box]:

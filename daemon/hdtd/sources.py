@@ -1,5 +1,6 @@
 """What a camera's `source` may be, and the arguments with which FFmpeg opens each kind."""
 
+import os
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,12 +32,12 @@ class Source:
             return cls("stream", f"{scheme.lower()}://{rest}")
         if text.isdecimal() or text.startswith(("/dev/video", "/dev/v4l/")):
             return cls("webcam", text)
-        path = base / Path(text).expanduser()
+        path = base / os.path.expanduser(text)  # noqa: PTH111 (Path's raises on "~name")
         if not path.is_file():
-            # It may be a URL that lacks its scheme.
-            shown = "that path (a URL starts with rtsp:// or http://)" if "@" in text else path
+            if "@" in text or "?" in text:  # a URL without its scheme, perhaps with a password
+                raise ValueError("expected a file, or a URL that starts with rtsp:// or http://")
             raise ValueError(
-                f"{'a folder, not a file' if path.is_dir() else 'no such file'}: {shown}"
+                f"{'a folder, not a file' if path.is_dir() else 'no such file'}: {path}"
             )
         return cls("file", str(path))
 

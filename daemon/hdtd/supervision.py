@@ -33,10 +33,10 @@ class Child:
         self._deadline = math.inf
         self._hung = False
 
-    def start_if_due(self, *, answer_within: float) -> bool:
-        """Start a process if there is none and the pause after the last is over; say if so."""
+    def start_if_due(self, *, answer_within: float) -> None:
+        """Start a process if there is none and the pause after the last is over."""
         if self._process is not None or time.monotonic() < self._start_after:
-            return False
+            return
         self.identity = f"child-{next(_serials)}".encode()
         # In a session of its own, so that Ctrl-C reaches only the hub, which ends things in order.
         self._process = subprocess.Popen(
@@ -51,7 +51,6 @@ class Child:
             self._process.stdin.write(wire.encode(self._orders()).hex().encode() + b"\n")
         self._started_at, self._hung = time.monotonic(), False
         self.expect_answer(answer_within)
-        return True
 
     def expect_answer(self, within: float) -> None:
         """Have the process killed unless this is called again within so many seconds."""
@@ -89,7 +88,8 @@ class Child:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(max(0.0, deadline - time.monotonic()))
             self._process.kill()
-            self._process.wait()
+            with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in a driver, say
+                self._process.wait(_GRACE_SECONDS / 2)
             self._forget()
 
     def _forget(self) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hdtcore.arrays import Floats, Integers
+from hdtcore.arrays import Flags, Floats
 from hdtcore.errors import ParameterError
 from hdtcore.hdt import kernels
 from hdtcore.hdt.hierarchy import Hierarchy
@@ -61,7 +61,7 @@ class Parse:
     """
 
     states: Floats
-    found: Integers
+    found: Flags
     features: Floats
     energy: float
 

@@ -28,8 +28,8 @@ from hdtcore.results import Plate, Reading
 MAX_WINDOWS = 128
 """The most windows composed in one frame, which bounds the time that clutter can take."""
 
-ROOT_THRESHOLD = -1.8
-_WINDOW_THRESHOLD = -1.5
+ROOT_THRESHOLD = -0.7
+_WINDOW_THRESHOLD = -1.0
 _ROWS_IN_DOUBT = 2.5
 _SMALLEST_PLATE = 28.0
 _MIN_PRESENCE = 0.8
@@ -49,6 +49,12 @@ class Find:
     def box(self) -> Box:
         """The box around the corners."""
         return bounding_box(self.corners)
+
+    def explains(self, window: Window) -> bool:
+        """Say whether this is clearly a plate, and the window is on it and no wider."""
+        clear = self.cues.root > 2 and self.cues.likeness > 2 and not self.cues.missing_leaves
+        inside = containment(self.box, (window.x, window.y, 1, 1)) > 0
+        return clear and inside and window.size < 1.25 * plate_size(self.corners)
 
 
 class PlateParser:
@@ -99,17 +105,25 @@ class PlateParser:
 
     def finds(self, image: Image, hints: Hints) -> list[Find]:
         """Return everything in a grey image that was worth reading, before any is refused."""
-        regions = [(0, 0, *image.shape[::-1])] if hints.regions is None else hints.regions
+        height, width = image.shape
+        regions = [(0, 0, width, height)] if hints.regions is None else hints.regions
         windows = [Window.around(np.array(corners)) for corners in hints.expected]
         windows += open_windows(self._root, image, regions, threshold=ROOT_THRESHOLD)
         finds: list[Find] = []
         boxes: list[Box] = []
         for window in distinct(windows, limit=MAX_WINDOWS):
+            # A plate also opens windows at other sizes, and on parts of its text.
+            if any(find.explains(window) for find in finds):
+                continue
             if outlined := self._outline(image, window):
                 outline, corners = outlined
                 box = bounding_box(corners)
                 new = all(overlap(box, other) < 0.7 for other in boxes)
-                if new and plate_size(corners) >= _SMALLEST_PLATE:
+                if (
+                    new
+                    and outline.root > _WINDOW_THRESHOLD
+                    and plate_size(corners) >= _SMALLEST_PLATE
+                ):
                     boxes.append(box)
                     finds += self._read(image, outline, corners)
         return finds

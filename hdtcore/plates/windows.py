@@ -62,7 +62,8 @@ class Window:
 
     def to_frame(self, points: Floats) -> Floats:
         """Convert (n, 2) points from the window's pixels to the frame's."""
-        return (points + 0.5) * self.zoom + np.array(self.box[:2])
+        origin: Floats = np.array(self.box[:2])
+        return (points + 0.5) * self.zoom + origin
 
     def repeats(self, other: "Window") -> bool:
         """Say whether both windows would show the same plate."""
@@ -82,7 +83,7 @@ def open_windows(
         for factor, level in octaves(region, smallest=20):
             # The filters need surroundings, even for a plate that fills the picture.
             margin = _SMALL_LEVEL_MARGIN if min(level.shape) < _SMALL_LEVEL else 0
-            padded = cv2.copyMakeBorder(level, *[margin] * 4, cv2.BORDER_REPLICATE)
+            padded = cv2.copyMakeBorder(level, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
             for column, row, size, score in _peaks(bank(padded[None])[0], threshold):
                 across = left + (column - margin + 0.5) * factor - 0.5
                 down = top + (row - margin + 0.5) * factor - 0.5

@@ -41,6 +41,10 @@ class Stream:
     that changed, call `plan`, parse with its hints, and call `observe`; for any other, `tick`.
     """
 
+    _size: tuple[int, int]
+    _search_at: float
+    _unsearched: list[Box]
+
     def __init__(self, parser: Parser | None = None) -> None:
         self._parser = parser
         self._tracker = Tracker()
@@ -61,6 +65,7 @@ class Stream:
                 "expected a Stream made with a parser, as in Stream(load('plates'))"
             )
         grey = to_grey(image)
+        self._advance(pts)
         changes = self._gate.check(grey, pts, insist=self.needs_pixels)
         if changes is None:
             return self.tick(pts)
@@ -113,10 +118,10 @@ class Stream:
         self._gate = ChangeGate()
         self._size = (0, 0)
         self._pts = self._search_at = self._full_search_at = -math.inf
-        self._unsearched: list[Box] = []
+        self._unsearched = []
 
     def _advance(self, pts: float) -> None:
-        if not (math.isfinite(pts) and pts >= self._pts):
+        if pts is None or not (math.isfinite(pts) and pts >= self._pts):
             raise ParameterError(
                 f"expected times in seconds that never go back, got {pts} after {self._pts}; "
                 "call end() before starting again"

@@ -39,11 +39,12 @@ class Track:
         self.visible = True
         self.confirmed = False
         self._velocity = 0j
+        self._unbroken = True
         self._tallies: dict[str, _Tally] = {}
 
     def add(self, plate: Plate, time: float) -> None:
         """Take a new read."""
-        elapsed = time - self.last_seen
+        in_sight, elapsed = self._in_sight(plate, time), time - self.last_seen
         moved = _centre(plate) - _centre(self.plate)
         self._velocity = moved / elapsed if 0 < elapsed <= _CONTINUOUS_SECONDS else 0j
         self.plate, self.last_seen, self.visible = replace(plate, track=self.number), time, True
@@ -53,6 +54,7 @@ class Track:
         tally.weight += plate.confidence / (1.02 - plate.confidence)
         tally.best = max(tally.best, plate, key=lambda read: read.confidence)
         tally.sure_reads += plate.confidence >= _SURE
+        self._unbroken = in_sight or tally is self._leading()
         if len(self._tallies) > _MAX_TEXTS:
             del self._tallies[min(self._tallies, key=lambda text: self._tallies[text].weight)]
 
@@ -68,20 +70,16 @@ class Track:
 
     def mismatch(self, plate: Plate, time: float) -> float:
         """Return the cost of taking a read for this track's, or infinity if it cannot be."""
-        width = max(plate.box[2], self.plate.box[2])
-        distance = abs(_centre(plate) - _centre(self.plate) - self._shift(time)) / width
-        leading = self._leading().best
-        alike = max(
-            SequenceMatcher(None, fold(plate.text), fold(known.text)).ratio()
-            for known in (leading, self.plate)
-        )
-        continuous = time - self.last_seen <= _CONTINUOUS_SECONDS
+        leading, distance = self._leading().best, self._distance(plate, time)
+        alike, like_last = _similarity(plate, leading), _similarity(plate, self.plate)
+        recent = time - self.last_seen <= _CONTINUOUS_SECONDS
         if min(plate.confidence, leading.confidence) >= _SURE:
             # Two sure reads that differ are two vehicles, unless the plate never left our sight.
-            possible = alike == 1 or (continuous and distance < 0.5 and alike >= 0.6)
+            possible = alike == 1 or (self._in_sight(plate, time) and alike >= 0.6)
         else:
-            possible = alike >= 0.7 or (continuous and distance < (1.5 if alike >= 0.4 else 0.5))
-        return 4 * (1 - alike) + min(distance, 3) if possible else math.inf
+            closest = max(alike, like_last)
+            possible = closest >= 0.7 or (recent and distance < (1.5 if closest >= 0.4 else 0.5))
+        return 2 * (2 - alike - like_last) + min(distance, 3) if possible else math.inf
 
     def is_sure(self, *, reads: int) -> bool:
         """Say whether this many sure reads agree, and few others disagree."""
@@ -94,6 +92,16 @@ class Track:
         return Vehicle(
             self.number, state, best.text, confidence, self.first_seen, self.last_seen, self.reads
         )
+
+    def _distance(self, plate: Plate, time: float) -> float:
+        """Return how far a read is from where this plate should be, in plate widths."""
+        width = max(plate.box[2], self.plate.box[2])
+        return abs(_centre(plate) - _centre(self.plate) - self._shift(time)) / width
+
+    def _in_sight(self, plate: Plate, time: float) -> bool:
+        """Say whether a read goes on, with no gap or jump, from one of the leading text."""
+        recent = time - self.last_seen <= _CONTINUOUS_SECONDS
+        return self._unbroken and recent and self._distance(plate, time) < 0.5
 
     def _shift(self, time: float) -> complex:
         return self._velocity * min(time - self.last_seen, _CONTINUOUS_SECONDS)
@@ -146,6 +154,10 @@ class Tracker:
                 events += [track.event("confirmed"), track.event("ended")]
         self.tracks = kept
         return events
+
+
+def _similarity(first: Plate, second: Plate) -> float:
+    return SequenceMatcher(None, fold(first.text), fold(second.text)).ratio()
 
 
 def _centre(plate: Plate) -> complex:

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from hdtd.commands.common import load_parser
@@ -21,13 +21,15 @@ def check_config(path: Path) -> bool:
         load_parser(name)
     print(f"{path}: valid")
     clean = True
-    with ThreadPoolExecutor(16) as pool:  # side by side, so that dead cameras share one timeout
+    # Side by side, so that dead cameras share one timeout. Ctrl-C does not wait for these threads.
+    with ThreadPool(16) as pool:
         trials = {
-            name: pool.submit(_describe, camera.source) for name, camera in config.cameras.items()
+            name: pool.apply_async(_describe, [camera.source])
+            for name, camera in config.cameras.items()
         }
         for name, trial in trials.items():
             try:
-                print(f"{name}: {trial.result()}", flush=True)
+                print(f"{name}: {trial.get()}", flush=True)
             except SourceError as error:
                 complain(f"{name}: {error}")
                 clean = False

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import signal
 import tempfile
 import time
 from pathlib import Path
@@ -25,6 +26,7 @@ def run_demo(seconds: float) -> None:
     """Show reads for so many seconds from the first frame, or with 0 until Ctrl-C."""
     notes = Console(stderr=True, highlight=False, soft_wrap=True)
     logging.getLogger("hdtd").setLevel(logging.WARNING)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed
     with tempfile.TemporaryDirectory(prefix="hdtd-demo-") as folder:
         notes.print("Rendering traffic for two cameras...")
         cameras, truth = {}, {}

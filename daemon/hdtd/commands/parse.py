@@ -57,7 +57,7 @@ class _Sketchbook:
             name = f"{stem}-{copy}.jpg"
         self._taken.add(name.lower())
         draw_plates(picture, plates)
-        (self._folder / name).write_bytes(cv2.imencode(".jpg", picture)[1])
+        (self._folder / name).write_bytes(cv2.imencode(".jpg", picture)[1].tobytes())
 
 
 def _parse_picture(

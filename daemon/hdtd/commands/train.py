@@ -51,7 +51,7 @@ def train_plate_model(
         for folder in folders:
             read_labels(folder)
         archive = None if start is None else read_archive(start)
-        settings = {
+        settings: dict[str, object] = {
             "labels": [_digest(folder / LABELS_FILE) for folder in folders],
             "starting model": start and _digest(model_path(start)),
             "fonts": [path.name for path in font_files],

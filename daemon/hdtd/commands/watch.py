@@ -9,7 +9,7 @@ import msgpack
 import zmq
 
 from hdtd.commands.common import print_message
-from hdtd.errors import UsageError
+from hdtd.errors import CommandError, UsageError
 
 log = logging.getLogger(__name__)
 
@@ -39,5 +39,8 @@ def print_messages(endpoint: str, topics: Sequence[str], count: int | None) -> N
         if not socket.poll(_QUIET_MILLISECONDS):
             log.info("nothing from %s yet; still listening", endpoint)
         for _ in itertools.islice(itertools.count(), count):
-            topic, body = socket.recv_multipart()
-            print_message(topic.decode(), msgpack.unpackb(body))
+            try:
+                topic, body = socket.recv_multipart()
+                print_message(topic.decode(), msgpack.unpackb(body))
+            except (ValueError, TypeError) as error:
+                raise CommandError(f"{endpoint} does not publish hdtd's messages") from error

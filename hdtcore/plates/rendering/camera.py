@@ -10,8 +10,9 @@ from hdtcore.plates.rendering.chance import Rng, between, log_between
 
 def turn_matrix(yaw: float, pitch: float, roll: float) -> Floats:
     """Return the 2x2 matrix by which a distant plane's picture changes as it turns, in radians."""
-    tilt = np.array([[np.cos(yaw), 0], [np.sin(yaw) * np.sin(pitch), np.cos(pitch)]])
-    return np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]]) @ tilt
+    tilt: Floats = np.array([[np.cos(yaw), 0], [np.sin(yaw) * np.sin(pitch), np.cos(pitch)]])
+    spin: Floats = np.array([[np.cos(roll), -np.sin(roll)], [np.sin(roll), np.cos(roll)]])
+    return spin @ tilt
 
 
 def random_view(rng: Rng, *, strength: float = 1.0) -> Floats:
@@ -52,10 +53,10 @@ def relight(rng: Rng, image: Image) -> Image:
         outline = image_corners(image.shape) + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
         outline[2:, 1] = height * (between(rng, 0.2, 0.7) + rng.normal(0, 0.12, 2))
         cv2.fillConvexPoly(shadow, outline.astype(np.int32), between(rng, 0.3, 0.8))
-        field *= cv2.blur(shadow, (3, 3))
+        field = field * cv2.blur(shadow, (3, 3))
     lit = image * field
     if rng.random() < 0.08:
-        lit += between(rng, 0.2, 0.8) * cv2.blur(lit, (5, 5))
+        lit = lit + between(rng, 0.2, 0.8) * cv2.blur(lit, (5, 5))
     gain = log_between(rng, 0.3, 1.25)
     lit = 255 * cv2.pow(np.minimum(lit, 255) / 255, log_between(rng, 0.6, 1.6))
     return cv2.convertScaleAbs(lit, alpha=gain, beta=max(0, 255 * (1 - gain)) * rng.random() ** 2)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hdtcore.arrays import Floats
-from hdtcore.geometry import bounding_box, box_corners, containment, overlap
+from hdtcore.geometry import bounding_box, box_corners, overlap
 from hdtcore.learning.logistic import fit_logistic
 from hdtcore.parsers import Hints
 from hdtcore.plates.alphabet import fold
@@ -17,6 +17,9 @@ from hdtcore.plates.training.corpus import Scene
 from hdtcore.plates.training.view_samples import Target, View, ViewSampler
 
 _SHAPE = (192, 320)
+_MIN_OVERLAP = 0.35
+# These views put plates at the edge, and make them small, far more often than signs.
+_SAY_NOTHING_OF_PRESENCE = {"at_edge": 0.0, "smallness": 0.0, "missing_leaves": 0.0}
 
 
 def calibrate(
@@ -27,18 +30,14 @@ def calibrate(
     correctness: list[tuple[float, ...]] = []
     for view in _views(rng, sampler, count):
         for find in parser.finds(view.image, Hints()):
-            touched = [
-                t for t in view.targets if containment(find.box, bounding_box(t.corners)) > 0.2
-            ]
-            if not view.targets:
-                presence.append((*find.cues, False))
-            elif touched:  # elsewhere in a scene, it may be a plate that nobody labelled
-                target = max(touched, key=lambda t: overlap(find.box, bounding_box(t.corners)))
-                presence.append((*find.cues, True))
-                if target.text is not None:
-                    # Where a font draws O and 0 alike the labels are guesses, and no guide.
-                    right = fold(find.read.candidates[0].text) == fold(target.text)
-                    correctness.append((*find.cues, right))
+            fits = [(overlap(find.box, bounding_box(t.corners)), t.text) for t in view.targets]
+            fit, text = max(fits, key=lambda pair: pair[0], default=(0.0, None))
+            if view.targets and not fit:
+                continue  # elsewhere in a scene, it may be a plate that nobody labelled
+            presence.append((*find.cues._replace(**_SAY_NOTHING_OF_PRESENCE), fit > _MIN_OVERLAP))
+            if fit > _MIN_OVERLAP and text is not None:
+                # Where a font draws O and 0 alike the labels are guesses, and no guide.
+                correctness.append((*find.cues, fold(find.read.candidates[0].text) == fold(text)))
     return _fit(presence), _fit(correctness)
 
 

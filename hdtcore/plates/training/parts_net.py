@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hdtcore.arrays import Floats
+from hdtcore.arrays import Flags, Floats
 from hdtcore.features.filterbank import CELL_ORIGIN
 from hdtcore.learning.layers import Standardise, convolution
 from hdtcore.plates import channels
@@ -66,11 +66,7 @@ def parts_loss(
     views = [plate_window(rng, sampler) for _ in range(30)]
     views += [sampler.clutter(rng, SHAPE, 10) for _ in range(7 if false_windows else 18)]
     while len(views) < 48:
-        scene, window = pick(rng, false_windows)
-        x, y = rng.normal((window.x, window.y), 0.05 * window.size)
-        views.append(
-            sampler.place(rng, scene, SHAPE, (x, y), window.zoom * np.exp(rng.normal(0, 0.15)))
-        )
+        views.append(sampler.revisit(rng, *pick(rng, false_windows), SHAPE, WINDOW_PLATE_SIZE))
     maps = net(torch.from_numpy(np.stack([view.image for view in views]))[:, None].float())
     wanted, weights = torch.from_numpy(np.stack([_wanted(view) for view in views], 1))
     odds, lengths = slice(channels.OFFSETS), slice(channels.OFFSETS, None)
@@ -78,7 +74,8 @@ def parts_loss(
         maps[:, odds], wanted[:, odds], weights[:, odds], reduction="sum"
     )
     misplaced = ((maps[:, lengths] - wanted[:, lengths]).abs() * weights[:, lengths]).sum()
-    return (0.25 * surprise + misplaced) / len(views)
+    loss: Tensor = (0.25 * surprise + misplaced) / len(views)
+    return loss
 
 
 def _wanted(view: View) -> Floats:
@@ -124,7 +121,6 @@ def _wanted(view: View) -> Floats:
     return both
 
 
-def _is_hidden(view: View, points: Floats) -> Floats:
+def _is_hidden(view: View, points: Floats) -> Flags:
     x, y, width, height = view.hidden or (0, 0, 0, 0)
-    hidden: Floats = ((points > (x, y)) & (points < (x + width, y + height))).all(1)
-    return hidden
+    return np.asarray(((points > (x, y)) & (points < (x + width, y + height))).all(1))

@@ -41,6 +41,7 @@ _READER = Schedule("reader", 9000, 4e-3, 2.5e-3)
 _PARTS = Schedule("parts", 4000, 6e-3, 2e-4)
 _ROOT = Schedule("root", 10000, 8e-3, 1e-4)
 _PARTS_SETTLED = Schedule("parts-settled", 8000, 4e-3, 5e-5)
+_ROOT_SETTLED = Schedule("root-settled", 7000, 4e-3, 5e-5)
 _READER_SETTLED = Schedule("reader-settled", 10000, 2.5e-3, 2e-5)
 _FINE_TUNING_STEPS, _FINE_TUNING_RATE = 0.15, 0.15
 
@@ -104,9 +105,11 @@ class _Training:
         with self.step("inferring corners"):
             for fold in (corpus.train, corpus.held_out):
                 settle_corners(fold, FilterBank(self.parts_graph()))
-        self.stage(_ROOT, self.root, functools.partial(root_loss, self.root, views))
+        if self.recipe.start is None:
+            self.stage(_ROOT, self.root, functools.partial(root_loss, self.root, views, []))
         with self.step("finding hard negatives"):
             hard = false_windows(corpus.train, FilterBank(self.root_graph()))
+        self.stage(_ROOT_SETTLED, self.root, functools.partial(root_loss, self.root, views, hard))
         self.stage(
             _PARTS_SETTLED, self.parts, functools.partial(parts_loss, self.parts, views, hard)
         )

@@ -9,9 +9,10 @@ from hdtcore.arrays import Floats
 from hdtcore.features.filterbank import CELL_ORIGIN
 from hdtcore.geometry import bounding_box
 from hdtcore.learning.layers import convolution, focal_loss
-from hdtcore.plates.rendering.chance import Rng, log_between
+from hdtcore.plates.rendering.chance import Rng, log_between, pick
+from hdtcore.plates.training.corpus import Scene
 from hdtcore.plates.training.view_samples import View, ViewSampler
-from hdtcore.plates.windows import ROOT_SIZE, ROOT_STRIDE, plate_size
+from hdtcore.plates.windows import ROOT_SIZE, ROOT_STRIDE, Window, plate_size
 
 SIDE = 96
 _SIZES = (18.0, 50.0)
@@ -45,9 +46,13 @@ class RootNet(nn.Module):
         return torch.as_tensor(maps)
 
 
-def root_loss(net: RootNet, sampler: ViewSampler, rng: Rng) -> Tensor:
-    """Return the loss on a batch of views, with plates and without."""
-    views = [sampler.clutter(rng, (SIDE, SIDE), 7) for _ in range(28)]
+def root_loss(
+    net: RootNet, sampler: ViewSampler, false_windows: list[tuple[Scene, Window]], rng: Rng
+) -> Tensor:
+    """Return the loss on a batch of plates, clutter, and windows that were opened in error."""
+    views = [sampler.clutter(rng, (SIDE, SIDE), 7) for _ in range(12 if false_windows else 28)]
+    for _ in range(28 if false_windows else 0):
+        views.append(sampler.revisit(rng, *pick(rng, false_windows), (SIDE, SIDE), ROOT_SIZE))
     for _ in range(36):
         x, y = rng.uniform(10, SIDE - 10, 2)
         views.append(sampler.plate(rng, (SIDE, SIDE), (x, y), log_between(rng, *_SIZES)))

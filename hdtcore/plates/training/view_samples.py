@@ -24,7 +24,7 @@ from hdtcore.plates.rendering.decoys import paint_decoy
 from hdtcore.plates.rendering.designs import render_plate
 from hdtcore.plates.rendering.typefaces import Typeface
 from hdtcore.plates.training.corpus import Fold, RealPlate, Scene
-from hdtcore.plates.windows import plate_size
+from hdtcore.plates.windows import Window, plate_size
 
 Shape = tuple[int, int]
 
@@ -136,6 +136,12 @@ class ViewSampler:
         ]
         return View(_expose(rng, image) if expose else image, targets)
 
+    def revisit(self, rng: Rng, scene: Scene, window: Window, shape: Shape, size: float) -> View:
+        """Return a view in which whatever opened a window is about `size` pixels across."""
+        x, y = rng.normal((window.x, window.y), 0.05 * window.size)
+        zoom = window.size / size * np.exp(rng.normal(0, 0.15))
+        return self.place(rng, scene, shape, (x, y), zoom)
+
     def _hide(self, rng: Rng, image: Image, corners: Floats) -> Box:
         x, y, width, height = bounding_box(corners)
         share = between(rng, 0.1, 0.5)
@@ -188,7 +194,7 @@ def _crop_close(rng: Rng, image: Image, corners: Floats) -> Image:
     x, y, width, height = grow((x, y, width, height), *(rng.random(2) ** 2 * width * 0.2))
     rows = np.arange(image.shape[0]).clip(int(y) + 1, int(y + height)).clip(0, image.shape[0] - 1)
     columns = np.arange(image.shape[1]).clip(int(x) + 1, int(x + width)).clip(0, image.shape[1] - 1)
-    return image[rows][:, columns]
+    return image.take(rows, 0).take(columns, 1)
 
 
 def _expose(rng: Rng, image: Image) -> Image:
