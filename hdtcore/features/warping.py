@@ -1,5 +1,7 @@
 """Cutting a quadrilateral out of a frame, without aliasing."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -14,9 +16,12 @@ def cut(image: Image, corners: Floats, width: int, height: int) -> Image:
     image's.
     """
     source_width, source_height = side_lengths(corners)
-    # Bilinear warping skips pixels when it shrinks, so average whole blocks of them first.
-    step_x = max(1, int(source_width / width + 0.5))
-    step_y = max(1, int(source_height / height + 0.5))
+    # Bilinear warping skips pixels when it shrinks, so they are averaged first: by halving, which
+    # OpenCV does several times faster than any other reduction.
+    step_x, step_y = (
+        2 ** int(math.log2(max(ratio, 1) * 1.3))
+        for ratio in (source_width / width, source_height / height)
+    )
     if step_x > 1 or step_y > 1:
         image, corners = _shrink_around(image, corners, step_x, step_y)
     return cv2.warpPerspective(
@@ -33,7 +38,10 @@ def _shrink_around(image: Image, corners: Floats, step_x: int, step_y: int) -> t
     left, columns, step_x = _blocks(x, width, step_x, image.shape[1])
     top, rows, step_y = _blocks(y, height, step_y, image.shape[0])
     region = image[top : top + rows * step_y, left : left + columns * step_x]
-    small = cv2.resize(region, (columns, rows), interpolation=cv2.INTER_AREA)
+    small = region
+    while small.shape[:2] != (rows, columns):
+        half = (max(columns, small.shape[1] // 2), max(rows, small.shape[0] // 2))
+        small = cv2.resize(small, half, interpolation=cv2.INTER_LINEAR)
     return small, (corners - np.array([left - 0.5, top - 0.5])) / np.array([step_x, step_y]) - 0.5
 
 

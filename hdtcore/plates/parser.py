@@ -1,5 +1,6 @@
 """The plate parser: open windows, compose an outline in each, read it, and decide."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -28,12 +29,16 @@ from hdtcore.results import Plate, Reading
 MAX_WINDOWS = 128
 """The most windows composed in one frame, which bounds the time that clutter can take."""
 
-ROOT_THRESHOLD = -0.7
+_ROOT_THRESHOLD = -1.0
+_STRONG_WINDOW = 2.5
 _WINDOW_THRESHOLD = -1.0
 _ROWS_IN_DOUBT = 2.5
 _SMALLEST_PLATE = 28.0
 _MIN_PRESENCE = 0.8
 _MIN_CONFIDENCE = 0.1
+
+Outlined = tuple[Outline, Floats]
+"""An outline, and its corners in the frame."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +90,8 @@ class PlateParser:
         """Return the best reading of an image that is a plate, or nothing if it has no text."""
         image = to_grey(image)
         whole = image_corners(image.shape)
-        outlined = self._outline(image, Window.around(whole))
+        window = Window.around(whole)
+        outlined = self._outline(image, window, *self._maps(image, [window]))
         # A tight crop shows no outline, but then the picture's own corners are the plate's.
         outline = (
             outlined[0] if outlined else Outline(whole, 1, score=0, root=0, two_rows=0, missing=0)
@@ -108,43 +114,49 @@ class PlateParser:
         height, width = image.shape
         regions = [(0, 0, width, height)] if hints.regions is None else hints.regions
         windows = [Window.around(np.array(corners)) for corners in hints.expected]
-        windows += open_windows(self._root, image, regions, threshold=ROOT_THRESHOLD)
+        windows += open_windows(self._root, image, regions, threshold=_ROOT_THRESHOLD)
+        windows = distinct(windows, limit=MAX_WINDOWS)
         finds: list[Find] = []
         boxes: list[Box] = []
-        for window in distinct(windows, limit=MAX_WINDOWS):
-            # A plate also opens windows at other sizes, and on parts of its text.
-            if any(find.explains(window) for find in finds):
-                continue
-            if outlined := self._outline(image, window):
-                outline, corners = outlined
-                box = bounding_box(corners)
-                new = all(overlap(box, other) < 0.7 for other in boxes)
-                if (
-                    new
-                    and outline.root > _WINDOW_THRESHOLD
-                    and plate_size(corners) >= _SMALLEST_PLATE
-                ):
-                    boxes.append(box)
-                    finds += self._read(image, outline, corners)
+        # A plate also opens weaker windows, at other sizes and on parts of its text. So the strong
+        # ones go first, and what they find rules out others.
+        for strong in (True, False):
+            batch = [
+                window
+                for window in windows
+                if (window.score > _STRONG_WINDOW) == strong
+                and not any(find.explains(window) for find in finds)
+            ]
+            for window, maps in zip(batch, self._maps(image, batch), strict=True):
+                explained = any(find.explains(window) for find in finds)
+                outlined = None if explained else self._outline(image, window, maps)
+                if outlined and _is_worth_reading(*outlined, boxes):
+                    boxes.append(bounding_box(outlined[1]))
+                    finds += self._read(image, *outlined)
         return finds
 
-    def _outline(self, image: Image, window: Window) -> tuple[Outline, Floats] | None:
+    def _maps(self, image: Image, windows: list[Window]) -> Iterable[Floats]:
+        return (
+            self._parts(np.stack([window.pixels(image) for window in windows])) if windows else ()
+        )
+
+    def _outline(self, image: Image, window: Window, maps: Floats) -> Outlined | None:
         """Return the outline in a window, and its corners in the frame."""
-        outlined = None
-        for _ in range(2):
-            maps = self._parts(window.pixels(image)[None])[0]
-            outline = (
-                self.outliner(maps) if maps[channels.PLATE].max() > _WINDOW_THRESHOLD else None
-            )
-            if outline is None or not _is_plate_shaped(outline.corners):
-                break
-            outlined = outline, window.to_frame(outline.corners)
-            # The filters are most exact on a centred plate, so a poor window is opened again.
-            first, window = window, Window.around(outlined[1])
-            shift = abs(complex(window.x - first.x, window.y - first.y)) / window.size
-            if shift < 0.12 and 0.85 < window.size / first.size < 1.18:
-                break
-        return outlined
+        outlined = self._compose(window, maps)
+        if outlined is None:
+            return None
+        better = Window.around(outlined[1])
+        shift = abs(complex(better.x - window.x, better.y - window.y)) / better.size
+        if shift < 0.12 and 0.85 < better.size / window.size < 1.18:
+            return outlined
+        # The filters are most exact on a centred plate, so a poor window is opened again.
+        return self._compose(better, *self._maps(image, [better])) or outlined
+
+    def _compose(self, window: Window, maps: Floats) -> Outlined | None:
+        outline = self.outliner(maps) if maps[channels.PLATE].max() > _WINDOW_THRESHOLD else None
+        if outline is None or not _is_plate_shaped(outline.corners):
+            return None
+        return outline, window.to_frame(outline.corners)
 
     def _read(self, image: Image, outline: Outline, corners: Floats) -> list[Find]:
         finds = []
@@ -180,6 +192,12 @@ class PlateParser:
             characters=_rounded(find.read.characters),
             candidates=_rounded(candidates),
         )
+
+
+def _is_worth_reading(outline: Outline, corners: Floats, already_read: list[Box]) -> bool:
+    box = bounding_box(corners)
+    new = all(overlap(box, other) < 0.7 for other in already_read)
+    return new and outline.root > _WINDOW_THRESHOLD and plate_size(corners) >= _SMALLEST_PLATE
 
 
 def _is_plate_shaped(corners: Floats) -> bool:

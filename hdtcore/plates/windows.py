@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numba import njit
 
 from hdtcore.arrays import Floats, Image
 from hdtcore.features.filterbank import CELL_ORIGIN, FilterBank
@@ -22,7 +23,6 @@ WINDOW_PLATE_SIZE = 52.0
 """The size that a plate has in its window, in pixels."""
 
 _SMALL_LEVEL, _SMALL_LEVEL_MARGIN = 96, 16
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def plate_size(corners: Floats) -> float:
@@ -85,8 +85,8 @@ def open_windows(
             margin = _SMALL_LEVEL_MARGIN if min(level.shape) < _SMALL_LEVEL else 0
             padded = cv2.copyMakeBorder(level, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
             for column, row, size, score in _peaks(bank(padded[None])[0], threshold):
-                across = left + (column - margin + 0.5) * factor - 0.5
-                down = top + (row - margin + 0.5) * factor - 0.5
+                across = left + (CELL_ORIGIN + column - margin + 0.5) * factor - 0.5
+                down = top + (CELL_ORIGIN + row - margin + 0.5) * factor - 0.5
                 windows.append(Window(across, down, size * factor, score))
     return windows
 
@@ -102,15 +102,19 @@ def distinct(windows: Sequence[Window], *, limit: int) -> list[Window]:
     return kept
 
 
-def _peaks(maps: Floats, threshold: float) -> list[list[float]]:
+@njit(cache=True)
+def _peaks(maps: Floats, threshold: float) -> list[tuple[float, float, float, float]]:
     """Return x, y, size and score at each local maximum of maps of score, dx, dy and log size."""
+    peaks = []
     scores = maps[0]
-    if scores.max() <= threshold:
-        return []
-    rows, columns = np.nonzero((scores > threshold) & (scores >= cv2.dilate(scores, _NEIGHBOURS)))
-    score, dx, dy, log_size = maps[:, rows, columns]
-    x, y = (columns + dx) * ROOT_STRIDE + CELL_ORIGIN, (rows + dy) * ROOT_STRIDE + CELL_ORIGIN
-    peaks: list[list[float]] = np.stack(
-        [x, y, ROOT_SIZE * np.exp(log_size.clip(-1, 1)), score], 1
-    ).tolist()
+    for row in range(scores.shape[0]):
+        for column in range(scores.shape[1]):
+            score = np.float64(scores[row, column])
+            if score > threshold:
+                around = scores[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+                if score >= around.max():
+                    x = (column + maps[1, row, column]) * ROOT_STRIDE
+                    y = (row + maps[2, row, column]) * ROOT_STRIDE
+                    size = ROOT_SIZE * math.exp(min(max(maps[3, row, column], -1.0), 1.0))
+                    peaks.append((float(x), float(y), size, float(score)))
     return peaks
