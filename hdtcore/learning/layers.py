@@ -1,9 +1,23 @@
 """Layers that the filter banks share. Needs the `train` extra."""
 
+from collections.abc import Callable
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hdtcore.arrays import Image
+
 Pair = int | tuple[int, int]
+
+# Where the processor has it, bfloat16 trains nearly twice as fast. Elsewhere it is far slower.
+_HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def respond(net: Callable[[Tensor], Tensor], pictures: Image) -> Tensor:
+    """Return a net's float32 output for (n, height, width) uint8 pictures, for training."""
+    with torch.autocast("cpu", enabled=_HAS_BFLOAT16):
+        return net(torch.from_numpy(pictures)[:, None].float()).float()
 
 
 def convolution(

@@ -35,7 +35,8 @@ _WINDOW_THRESHOLD = -1.0
 _ROWS_IN_DOUBT = 2.5
 _SMALLEST_PLATE = 28.0
 _MIN_PRESENCE = 0.8
-_MIN_CONFIDENCE = 0.1
+_MIN_CONFIDENCE, _MIN_CROP_CONFIDENCE = 0.1, 0.001
+_MOST_WHEN_CUT = 0.5
 
 Outlined = tuple[Outline, Floats]
 """An outline, and its corners in the frame."""
@@ -99,7 +100,8 @@ class PlateParser:
         finds = self._read(image, outline, outlined[1]) if outlined else []
         if not any(self._plate(find).confidence > 0.9 for find in finds):
             finds += self._read(image, outline, whole)
-        return sorted(map(self._plate, finds), key=lambda plate: -plate.confidence)[:1]
+        best = max(map(self._plate, finds), key=lambda plate: plate.confidence, default=None)
+        return [best] if best and best.confidence >= _MIN_CROP_CONFIDENCE else []
 
     def warm_up(self) -> None:
         """Run every kernel once."""
@@ -173,6 +175,8 @@ class PlateParser:
         confidence = chance(self._model.presence, find.cues) * chance(
             self._model.correctness, find.cues
         )
+        if find.cues.at_edge:  # however clear the rest is, nothing shows what lies beyond the frame
+            confidence *= _MOST_WHEN_CUT
         # Rivals keep their odds against the best, within the probability that it leaves them.
         scale = min(confidence / best.confidence, (1 - confidence) / max(1 - best.confidence, 1e-9))
         candidates = [Reading(best.text, confidence)]

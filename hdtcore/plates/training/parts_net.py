@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from hdtcore.arrays import Flags, Floats
 from hdtcore.features.filterbank import CELL_ORIGIN
-from hdtcore.learning.layers import Standardise, convolution
+from hdtcore.learning.layers import Standardise, convolution, respond
 from hdtcore.plates import channels
 from hdtcore.plates.channels import PART_STRIDE, PLATE, leaf_points
 from hdtcore.plates.rendering.chance import Rng, pick
@@ -67,7 +67,7 @@ def parts_loss(
     views += [sampler.clutter(rng, SHAPE, 10) for _ in range(7 if false_windows else 18)]
     while len(views) < 48:
         views.append(sampler.revisit(rng, *pick(rng, false_windows), SHAPE, WINDOW_PLATE_SIZE))
-    maps = net(torch.from_numpy(np.stack([view.image for view in views]))[:, None].float())
+    maps = respond(net, np.stack([view.image for view in views]))
     wanted, weights = torch.from_numpy(np.stack([_wanted(view) for view in views], 1))
     odds, lengths = slice(channels.OFFSETS), slice(channels.OFFSETS, None)
     surprise = functional.binary_cross_entropy_with_logits(

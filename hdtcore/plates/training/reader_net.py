@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hdtcore.learning.layers import Standardise, convolution
+from hdtcore.learning.layers import Standardise, convolution, respond
 from hdtcore.plates.rendering.chance import Rng
 from hdtcore.plates.strips import COLUMNS
 from hdtcore.plates.tiling import TEMPLATE_COLUMNS, restrict, sum_over_tilings
@@ -53,8 +53,7 @@ def reader_loss(net: ReaderNet, sampler: StripSampler, rng: Rng) -> Tensor:
         if count + len(sample.strips) <= _BATCH_STRIPS:
             samples.append(sample)
             count += len(sample.strips)
-    strips = torch.from_numpy(np.concatenate([sample.strips for sample in samples]))
-    outputs = net.templates(net(strips[:, None].float()))
+    outputs = net.templates(respond(net, np.concatenate([sample.strips for sample in samples])))
     potentials = outputs[..., :-1].reshape(-1, TEMPLATE_COLUMNS)
 
     values = potentials.detach().numpy().astype(np.float64)

@@ -8,7 +8,7 @@ from torch.nn import functional
 from hdtcore.arrays import Floats
 from hdtcore.features.filterbank import CELL_ORIGIN
 from hdtcore.geometry import bounding_box
-from hdtcore.learning.layers import convolution, focal_loss
+from hdtcore.learning.layers import convolution, focal_loss, respond
 from hdtcore.plates.rendering.chance import Rng, log_between, pick
 from hdtcore.plates.training.corpus import Scene
 from hdtcore.plates.training.view_samples import View, ViewSampler
@@ -56,7 +56,7 @@ def root_loss(
     for _ in range(36):
         x, y = rng.uniform(10, SIDE - 10, 2)
         views.append(sampler.plate(rng, (SIDE, SIDE), (x, y), log_between(rng, *_SIZES)))
-    maps = net(torch.from_numpy(np.stack([view.image for view in views]))[:, None].float())
+    maps = respond(net, np.stack([view.image for view in views]))
     wanted = torch.from_numpy(np.stack([_wanted(view) for view in views]))
     present, counted = wanted[:, 0], wanted[:, 4]
     misplaced = functional.l1_loss(maps[:, 1:], wanted[:, 1:4], reduction="none")

@@ -44,7 +44,7 @@ class StripSampler:
         kind = rng.random()
         if kind < 0.45:
             return self.real(rng, pick(rng, self.plates))
-        return self.rendered(rng) if kind < 0.95 else self.decoy(rng)
+        return self.rendered(rng) if kind < 0.92 else self.decoy(rng)
 
     def real(self, rng: Rng, plate: RealPlate) -> StripSample:
         """Return a photographed plate, disturbed."""

@@ -28,6 +28,10 @@ from hdtcore.plates.windows import Window, plate_size
 
 Shape = tuple[int, int]
 
+# At night, or held up by an installer, a plate has no vehicle round it. Without such views the
+# filters tell plates from signs by their surroundings alone.
+_WITHOUT_VEHICLE = 0.35
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -87,15 +91,17 @@ class ViewSampler:
         to_view[:2, :2], to_view[:2, 2] = linear, centre - linear @ corners.mean(0)
         image = _warp(scene.image, to_view, shape)
         corners = transform(to_view, corners)
+        others = _targets(scene, to_view, besides=host)
         if guest is not None:
             _erase(image, transform(to_view, box_corners(grow(host.box, 1, 1))))
+            if rng.random() < _WITHOUT_VEHICLE:
+                image, others = self._backdrop(rng, shape), []
             picture = cv2.convertScaleAbs(guest.image, alpha=between(rng, 0.45, 1.1))
             camera.paste(image, picture, _outline(guest), corners)
         if rng.random() < 0.06:
             image = _crop_close(rng, image, corners)
         hidden = self._hide(rng, image, corners) if rng.random() < hide else None
         target = Target(corners, shown.corners is not None, shown.rows, shown.text)
-        others = _targets(scene, to_view, besides=host)
         return View(_expose(rng, image), [target, *others], hidden)
 
     def clutter(self, rng: Rng, shape: Shape, letter_height: float) -> View:
@@ -107,6 +113,8 @@ class ViewSampler:
         view = self.place(
             rng, scene, shape, (centre[0], centre[1]), log_between(rng, 0.7, 5), expose=False
         )
+        if rng.random() < 0.15:
+            view = View(self._backdrop(rng, shape), [])
         if not view.targets and rng.random() < 0.45:
             middle = (shape[1] * between(rng, 0.35, 0.65), shape[0] * between(rng, 0.45, 0.55))
             paint_decoy(
@@ -141,6 +149,13 @@ class ViewSampler:
         x, y = rng.normal((window.x, window.y), 0.05 * window.size)
         zoom = window.size / size * np.exp(rng.normal(0, 0.15))
         return self.place(rng, scene, shape, (x, y), zoom)
+
+    def _backdrop(self, rng: Rng, shape: Shape) -> Image:
+        """Return scenery, often out of focus, flat or dark."""
+        detail = pick(rng, [1, 1, 4, 12, 30])
+        patch = camera.random_patch(rng, pick(rng, self.fold.negatives), shape[1], shape[0])
+        coarse = cv2.resize(cv2.resize(patch, None, fx=1 / detail, fy=1 / detail), shape[::-1])
+        return cv2.convertScaleAbs(coarse, alpha=pick(rng, [1.0, 1.0, 0.6, 0.1]))
 
     def _hide(self, rng: Rng, image: Image, corners: Floats) -> Box:
         x, y, width, height = bounding_box(corners)
