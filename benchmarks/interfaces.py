@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import hdtd  # noqa: F401  # isort: skip  (one thread, before numpy loads)
 import cv2
@@ -42,7 +43,7 @@ def milliseconds(work: Callable[[], object], repeats: int = 1) -> float:
     return statistics.median(times)
 
 
-def time_library(parser: hdtcore.Parser, path: Path) -> None:
+def time_library(parser: hdtcore.Parser[Any], path: Path) -> None:
     """Print `parse` on one picture at several sizes, on many plates, and on noise."""
     picture = hdtcore.read_image(path)
     sizes = ((320, 240), (640, 480), (1280, 720), (1920, 1080), (3840, 2160))
@@ -67,7 +68,7 @@ def play(arguments: list[str], latencies: list[float]) -> None:
                 latencies.append(1000 * (message["published_at"] - message["captured_at"]))
 
 
-def time_video(parser: hdtcore.Parser, path: Path, still: Path) -> None:
+def time_video(parser: hdtcore.Parser[Any], path: Path, still: Path) -> None:
     """Print a video's cost for each frame, less each command's start-up on a single picture."""
     frames = sum(1 for _ in video_frames(path))
     stream, latencies = hdtcore.Stream(parser), list[float]()

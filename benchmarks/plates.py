@@ -27,7 +27,7 @@ Run = tuple[list[list[Plate]], list[float]]
 """Each image's reads, and its milliseconds."""
 
 
-def run_ours(parser: Parser, paths: list[Path], *, crops: bool) -> Run:
+def run_ours(parser: Parser[Plate], paths: list[Path], *, crops: bool) -> Run:
     """Parse the images in this process."""
     reads, times = [], []
     for path in paths:
@@ -53,7 +53,7 @@ def run_peer(command: str, paths: list[Path], *, crops: bool) -> Run:
     return reads, [line["cpu_ms"] for line in lines]
 
 
-def compare(parser: Parser, folder: Path, peer: str | None, rounds: int) -> None:
+def compare(parser: Parser[Plate], folder: Path, peer: str | None, rounds: int) -> None:
     """Print both sides' scores and times, taking turns so that they meet the same machine."""
     labels = read_labels(folder)
     paths, crops = [folder / label.file for label in labels], labels[0].text is not None
@@ -78,7 +78,7 @@ def compare(parser: Parser, folder: Path, peer: str | None, rounds: int) -> None
         print(f"  hdtd takes 1/{means['peer'] / means['hdtd']:.1f} of the peer's CPU time")
 
 
-def count_false(parser: Parser, data: Path, peer: str | None) -> None:
+def count_false(parser: Parser[Plate], data: Path, peer: str | None) -> None:
     """Print the reads in dev scenes that show no plate."""
     paths = sorted((data / "plates/scenes/dev").glob("neg_*"))
     faces = data / "faces/scenes/dev"
@@ -93,7 +93,7 @@ def count_false(parser: Parser, data: Path, peer: str | None) -> None:
         print("  peer:", sum(map(len, run_peer(peer, paths, crops=False)[0])))
 
 
-def check_calibration(parser: Parser, folders: list[Path]) -> None:
+def check_calibration(parser: Parser[Plate], folders: list[Path]) -> None:
     """Print how often reads of labelled plates are right, by their confidence."""
     outcomes = [
         (read.confidence, fold(read.text) == fold(truth.text))

@@ -16,14 +16,14 @@ from hdtcore import Hints
 from hdtcore.arrays import Floats
 from hdtcore.features.filterbank import CELL_ORIGIN
 from hdtcore.geometry import bounding_box, box_corners, overlap
+from hdtcore.learning.camera import turn_matrix
+from hdtcore.learning.chance import Rng
 from hdtcore.models.archive import read_archive
 from hdtcore.plates import channels
 from hdtcore.plates.alphabet import fold
 from hdtcore.plates.model import PlateModel
 from hdtcore.plates.outline import Outline, Outliner
 from hdtcore.plates.parser import PlateParser
-from hdtcore.plates.rendering.camera import turn_matrix
-from hdtcore.plates.rendering.chance import Rng
 from hdtcore.plates.rendering.typefaces import make_typefaces
 from hdtcore.plates.training.corpus import Fold, read_crops, read_scenes
 from hdtcore.plates.training.view_samples import View, ViewSampler

@@ -8,13 +8,15 @@ Importing the package loads neither numba nor ONNX Runtime; `load` does.
 """
 
 from hdtcore.errors import DataError, HdtError, ModelError, ParameterError
+from hdtcore.faces.measures import cut_face
 from hdtcore.images import read_image
 from hdtcore.parsers import Hints, Parser, load
-from hdtcore.results import Plate, Reading, Vehicle
+from hdtcore.results import Face, Plate, Reading, Vehicle
 from hdtcore.tracking.stream import Stream, Update
 
 __all__ = [
     "DataError",
+    "Face",
     "HdtError",
     "Hints",
     "ModelError",
@@ -25,6 +27,7 @@ __all__ = [
     "Stream",
     "Update",
     "Vehicle",
+    "cut_face",
     "load",
     "read_image",
 ]

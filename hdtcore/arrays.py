@@ -12,3 +12,5 @@ Image = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 Integers = NDArray[np.integer[Any]]
+Complexes = NDArray[np.complex128]
+"""Points as x + iy, which makes a similarity one multiplication and one addition."""

@@ -16,11 +16,22 @@ from hdtcore.errors import DataError, ParameterError
 MAX_PIXELS = 80_000_000
 """The largest picture that is parsed: more than twice 8K video."""
 
+_FORMATS = "jpg jpeg jfif png bmp tif tiff webp avif heic heif gif pgm ppm jp2"
+IMAGE_SUFFIXES = frozenset(f".{name}" for name in _FORMATS.split())
+
 pi_heif.register_heif_opener()  # what iPhones save
 
 
 def to_grey(image: Image) -> Image:
-    """Check a caller's uint8 grey, BGR or BGRA array, and return it as contiguous grey."""
+    """Check a caller's image, and return it as contiguous grey."""
+    check_image(image)
+    if image.shape[2:] in ((3,), (4,)):
+        return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    return np.ascontiguousarray(image.reshape(image.shape[:2]))
+
+
+def check_image(image: Image) -> None:
+    """Raise ParameterError unless this is a uint8 grey, BGR or BGRA array within the limit."""
     if not isinstance(image, np.ndarray):
         hint = " (cv2.imread returns None for a file that it cannot read)" * (image is None)
         raise ParameterError(
@@ -33,9 +44,6 @@ def to_grey(image: Image) -> Image:
     height, width = image.shape[:2]
     if height * width > MAX_PIXELS:
         raise ParameterError(f"expected at most {MAX_PIXELS:,} pixels, got {width}x{height}")
-    if image.shape[2:] in ((3,), (4,)):
-        return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    return np.ascontiguousarray(image.reshape(height, width))
 
 
 def read_image(path: str | PathLike[str], *, colour: bool = False) -> Image:

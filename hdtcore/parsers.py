@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from os import PathLike
-from typing import Protocol
+from typing import Any, Literal, Protocol, overload
 
 from hdtcore.arrays import Image
-from hdtcore.errors import ModelError
+from hdtcore.errors import ModelError, ParameterError
 from hdtcore.geometry import Box, Corners
-from hdtcore.models.archive import read_archive
-from hdtcore.results import Plate
+from hdtcore.models.archive import Archive, read_archive
+from hdtcore.results import Face, Plate, Result
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,35 +24,50 @@ class Hints:
     expected: tuple[Corners, ...] = ()
 
 
-class Parser(Protocol):
+class Parser(Protocol[Result]):
     """Finds and reads one kind of thing. It keeps no state between calls."""
 
     kind: str
     """The field of a `frame` message that holds its results."""
 
-    def parse(self, image: Image, hints: Hints | None = None) -> list[Plate]:
+    def parse(self, image: Image, hints: Hints | None = None) -> list[Result]:
         """Return what a uint8 BGR or grey image shows, best first."""
 
-    def parse_crop(self, image: Image) -> list[Plate]:
+    def parse_crop(self, image: Image) -> list[Result]:
         """Return what an image shows when it is known to be of one object and little else."""
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that the first frame is as quick as the rest."""
 
 
-def load(name: str | PathLike[str]) -> Parser:
-    """Return the parser for "plates", or for the path of a trained model.
+@overload
+def load(name: Literal["plates"]) -> Parser[Plate]: ...
+@overload
+def load(name: Literal["faces"]) -> Parser[Face]: ...
+@overload
+def load(name: str | PathLike[str]) -> Parser[Any]: ...
+def load(name: str | PathLike[str]) -> Parser[Any]:
+    """Return the parser for "plates", "faces", or the path of a trained model.
 
     Raises:
         ModelError: There is no such model, or its file is damaged.
     """
     archive = read_archive(name)
+    try:
+        return _parser_of(archive)
+    except (ModelError, ParameterError) as error:
+        cause = str(error).removeprefix(f"{archive.path}: ")
+        raise ModelError(f"{archive.path}: {cause}") from error
+
+
+def _parser_of(archive: Archive) -> Parser[Any]:
     # Imported late, so that processes which only capture or track stay small.
+    if archive.kind == "faces":
+        from hdtcore.faces.model import FaceModel
+        from hdtcore.faces.parser import FaceParser
+
+        return FaceParser(FaceModel.from_archive(archive))
     from hdtcore.plates.model import PlateModel
     from hdtcore.plates.parser import PlateParser
 
-    model = PlateModel.from_archive(archive)
-    try:
-        return PlateParser(model)
-    except ModelError as error:
-        raise ModelError(f"{archive.path}: {error}") from error
+    return PlateParser(PlateModel.from_archive(archive))

@@ -1,9 +1,9 @@
 """What parsers and streams return. The attributes are the fields of the daemon's messages."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
-from hdtcore.geometry import Box, Corners
+from hdtcore.geometry import Box, Corners, Point
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,46 @@ class Plate:
     candidates: tuple[Reading, ...]
     format: str | None = None
     track: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Face:
+    """A face in one picture. Right and left are the person's own, except in `view` and `yaw`.
+
+    Attributes:
+        confidence: The chance that it is a face.
+        box: x, y, width and height around the landmarks.
+        landmarks: 68 points in iBUG order. Some may lie outside the frame.
+        visible: For each, False if the head's own turn hides it, and its place is an estimate.
+        view: "frontal", or the side of the image that the nose points to and how far.
+        yaw: Degrees, positive when the nose points to the image's left.
+        pitch: Degrees, positive when it points up.
+        roll: Degrees, positive clockwise.
+        position: Metres from the camera to between the eyes: right, down and away.
+        eyes_open: The right eye and the left, from 0 when shut to 1.
+        mouth_open: From 0 when shut to 1 when wide open.
+        alignment: The 2x3 similarity from the frame to an upright crop of 112 by 112.
+        track: The same number for as long as a stream follows the face. None in a still.
+    """
+
+    confidence: float
+    box: Box
+    landmarks: tuple[Point, ...]
+    visible: tuple[bool, ...]
+    view: str
+    yaw: float
+    pitch: float
+    roll: float
+    position: tuple[float, float, float]
+    eyes_open: tuple[float, float]
+    mouth_open: float
+    alignment: tuple[tuple[float, float, float], ...]
+    track: int | None = None
+
+
+Found = Plate | Face
+"""Whatever a parser returns a list of."""
+Result = TypeVar("Result", bound=Found)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import numpy as np
 
 from hdtcore import Plate, Reading
 from hdtcore.geometry import box_corners, side_lengths
-from hdtcore.plates.rendering.camera import paste
+from hdtcore.learning.camera import paste
 from hdtcore.plates.rendering.designs import render_plate
 from hdtcore.plates.rendering.typefaces import make_typefaces
 

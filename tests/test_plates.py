@@ -90,11 +90,14 @@ def test_blur_lowers_the_confidence(parser):
     assert all(plate.confidence < 0.9 for plate in parser.parse(blurred))
 
 
-@pytest.mark.parametrize("x", [-10, 10, 30, 610, 630, 650])
-def test_a_plate_cut_by_the_frame_is_never_sure(parser, x):
-    plates = parser.parse(scene(centre=(x, 180)))
+def test_a_plate_cut_by_the_frame_is_never_sure(parser):
+    places = [(x, 180) for x in [*range(-30, 70, 4), *range(570, 670, 4)]]
+    places += [(320, y) for y in [*range(-6, 16, 2), *range(344, 366, 2)]]
 
-    assert all(plate.confidence < 0.9 or plate.text == "KT482XA" for plate in plates)
+    plates = [plate for place in places for plate in parser.parse(scene(centre=place))]
+
+    assert {plate.text for plate in plates if plate.confidence >= 0.9} <= {"KT482XA"}
+    assert len({plate.text for plate in plates}) > 3, "the cuts took characters off"
 
 
 def test_signs_badges_and_clocks_are_not_plates(parser):

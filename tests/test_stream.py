@@ -14,7 +14,7 @@ SIZE = (1920, 1080)
 
 def play(*frames, step=0.1):
     """Return each frame's track numbers, and all events as (state, id, text)."""
-    stream = Stream()
+    stream = Stream("plates")
     updates = [stream.observe(index * step, reads) for index, reads in enumerate(frames)]
     events = [event for update in updates for event in update.events] + stream.end()
     tracks = [{plate.text: plate.track for plate in update.results} for update in updates]
@@ -63,7 +63,7 @@ def test_unsure_reads_confirm_nothing_and_one_sure_read_confirms_at_the_end():
 
 
 def test_ticks_keep_a_parked_car_and_its_absence_ends_it():
-    stream = Stream()
+    stream = Stream("plates")
     stream.observe(0.0, [read("AB123CD")])
     assert stream.needs_pixels
     stream.observe(0.1, [read("AB123CD")])
@@ -79,7 +79,7 @@ def test_ticks_keep_a_parked_car_and_its_absence_ends_it():
 
 
 def test_the_plan_searches_everywhere_then_changes_then_only_tracks():
-    stream, change = Stream(), [(500, 500, 50, 50)]
+    stream, change = Stream("plates"), [(500, 500, 50, 50)]
     assert stream.plan(0.0, SIZE, change) == Hints(regions=None)
     stream.observe(0.0, [read("AB123CD", 0)])
 
@@ -98,7 +98,7 @@ def test_the_plan_searches_everywhere_then_changes_then_only_tracks():
 
 
 def test_time_may_go_back_only_after_the_end():
-    stream = Stream()
+    stream = Stream("plates")
     stream.tick(5.0)
     with pytest.raises(ParameterError, match="never go back"):
         stream.tick(4.0)

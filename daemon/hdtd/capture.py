@@ -10,7 +10,8 @@ import zmq
 from hdtcore.tracking.changes import ChangeGate
 from hdtd import wire
 from hdtd.child import join_hub
-from hdtd.decoding import Frame, SourceError, read_frames
+from hdtd.decoding import Frame, read_frames
+from hdtd.sources import SourceError
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 10.0
 _STABLE_SECONDS = 5.0

@@ -16,8 +16,16 @@ train_app = typer.Typer(rich_markup_mode=None, help="Train a model.")
 app.add_typer(train_app, name="train")
 
 ParserName = Annotated[
-    str, Option(metavar="NAME", help='"plates", or the path of a trained model.')
+    str, Option(metavar="NAME", help='"plates", "faces", or the path of a trained model.')
 ]
+Smoothing = Annotated[bool, Option(help="Steady faces in video.")]
+Out = Annotated[Path, Option(metavar="MODEL", help="The file to write.")]
+Work = Annotated[Path | None, Option(metavar="DIR", help="For checkpoints, by default MODEL.work.")]
+Start = Annotated[
+    str | None, Option("--from", metavar="NAME", help="Fine-tune a shipped model, or one by path.")
+]
+Effort = Annotated[float, Option(min=0.0001, max=1000, help="Scales the length of every stage.")]
+Seed = Annotated[int, Option(min=0, help="Of every random choice.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -25,7 +33,7 @@ def _hdtd(
     context: typer.Context,
     version: Annotated[bool, Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Read number plates from live video. Try `hdtd demo` first."""
+    """Read number plates and align faces in live video. Try `hdtd demo` first."""
     if version:
         from importlib import metadata
 
@@ -54,12 +62,16 @@ def run(
         str | None, Option(metavar="URL", help="An RTSP or HTTP URL, a webcam's index, or a file.")
     ] = None,
     parser: Annotated[
-        list[str] | None, Option(metavar="NAME", help='"plates" (the default) or a model\'s path.')
+        list[str] | None, Option(metavar="NAME", help='"plates" (the default), "faces" or a path.')
     ] = None,
     name: Annotated[
         str | None, Option(help='The camera\'s name in topics, by default "camera".')
     ] = None,
     loop: Annotated[bool, Option("--loop", help="Repeat a file.")] = False,
+    size: Annotated[str | None, Option(metavar="WxH", help="The size to ask of a webcam.")] = None,
+    fps: Annotated[float | None, Option(help="The frame rate to ask of a webcam.")] = None,
+    mirror: Annotated[bool, Option("--mirror", help="Flip frames from left to right.")] = False,
+    smoothing: Smoothing = True,
     publish: Annotated[
         str | None, Option(metavar="ENDPOINT", help=f"By default {PUBLISH_BIND}.")
     ] = None,
@@ -71,13 +83,15 @@ def run(
     from hdtd.config import load_config, make_config
     from hdtd.daemon import Daemon
 
-    if config is not None and (source or parser or name or loop or publish or http):
+    given = (source, parser, name, loop, size, fps, mirror, not smoothing, publish, http)
+    if config is not None and any(given):
         raise UsageError("give either a configuration file or --source and its options, not both")
     if config is None and source is None:
         raise UsageError("give a configuration file, or --source")
     if config is not None and ":/" in str(config):
         raise UsageError("expected a configuration file; give a URL with --source")
-    camera = {"source": source, "parsers": parser or ["plates"], "loop": loop}
+    camera: dict[str, object] = {"source": source, "parsers": parser or ["plates"], "loop": loop}
+    camera |= {"size": size, "fps": fps, "mirror": mirror, "smoothing": smoothing}
     options = {
         "cameras": {name or "camera": camera},
         "publish": {"bind": publish or PUBLISH_BIND},
@@ -119,19 +133,19 @@ def parse(
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Write pictures of the results here.")
     ] = None,
-    crops: Annotated[bool, Option("--crops", help="Each image is a plate.")] = False,
+    crops: Annotated[bool, Option("--crops", help="Each image is one plate or face.")] = False,
+    smoothing: Smoothing = True,
 ) -> None:
     """Parse files, and print the daemon's messages as JSON lines."""
     from hdtd.commands.parse import parse_paths
 
-    raise typer.Exit(0 if parse_paths(parser, paths, draw=draw, crops=crops) else 1)
+    clean = parse_paths(parser, paths, draw=draw, crops=crops, smoothing=smoothing)
+    raise typer.Exit(0 if clean else 1)
 
 
 @app.command("eval")
 def evaluate(
-    folder: Annotated[
-        Path, Argument(metavar="DIR", help="Scenes, crops or clips, with a labels.jsonl.")
-    ],
+    folder: Annotated[Path, Argument(metavar="DIR", help="Pictures or clips, with their labels.")],
     parser: ParserName = "plates",
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     errors: Annotated[bool, Option("--errors", help="List each mistake too.")] = False,
@@ -142,28 +156,45 @@ def evaluate(
     raise typer.Exit(0 if evaluate_folder(parser, folder, as_json=as_json, errors=errors) else 1)
 
 
+@app.command()
+def devices() -> None:
+    """List the webcams and their modes."""
+    from hdtd.commands.devices import print_devices
+
+    print_devices()
+
+
 @train_app.command("plates")
 def train_plates(
     data: Annotated[Path, Option(metavar="DIR", help="Holds crops/train and scenes/train.")],
-    out: Annotated[Path, Option(metavar="MODEL", help="The file to write.")] = Path("plates.hdt"),
-    work: Annotated[
-        Path | None, Option(metavar="DIR", help="For checkpoints, by default MODEL.work.")
-    ] = None,
-    start: Annotated[
-        str | None, Option("--from", metavar="NAME", help='Fine-tune "plates" or a model\'s path.')
-    ] = None,
-    effort: Annotated[
-        float, Option(min=0.0001, max=1000, help="Scales the length of every stage.")
-    ] = 1.0,
+    out: Out = Path("plates.hdt"),
+    work: Work = None,
+    start: Start = None,
+    effort: Effort = 1.0,
     fonts: Annotated[Path, Option(metavar="DIR", help="Searched for the renderer's fonts.")] = Path(
         "/usr/share/fonts"
     ),
-    seed: Annotated[int, Option(min=0, help="Of every random choice.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Rebuild or fine-tune the plate model. Run it again to resume."""
-    from hdtd.commands.train import train_plate_model
+    from hdtd.commands.train import Request, train_plate_model
 
-    train_plate_model(data, out, work=work, start=start, effort=effort, fonts=fonts, seed=seed)
+    train_plate_model(Request(data, out, work, start, effort, seed), fonts)
+
+
+@train_app.command("faces")
+def train_faces(
+    data: Annotated[Path, Option(metavar="DIR", help="Holds landmarks/train and scenes/train.")],
+    out: Out = Path("faces.hdt"),
+    work: Work = None,
+    start: Start = None,
+    effort: Effort = 1.0,
+    seed: Seed = 0,
+) -> None:
+    """Rebuild or fine-tune the face model. Run it again to resume."""
+    from hdtd.commands.train import Request, train_face_model
+
+    train_face_model(Request(data, out, work, start, effort, seed))
 
 
 def main() -> None:

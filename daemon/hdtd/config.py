@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,6 +37,14 @@ def _source(value: object, info: ValidationInfo) -> Source:
     if type(value) not in (str, int):
         raise ValueError("expected a URL, a webcam's index or a file")
     return Source.parse(str(value), _base(info))
+
+
+def _size(value: object) -> tuple[int, int] | None:
+    """Take "640x480" or [640, 480]."""
+    sides = re.fullmatch(r"\W*([1-9]\d{1,3})\s*[xX\u00d7*,]\s*([1-9]\d{1,3})\W*", str(value))
+    if value is not None and not sides:
+        raise ValueError(f'expected a width and a height, such as "640x480", got {value!r}')
+    return sides and (int(sides[1]), int(sides[2]))
 
 
 def _camera_name(name: str) -> str:
@@ -115,6 +124,15 @@ class Camera(Section, frozen=True):
     parsers: tuple[str, ...] = ("plates",)
     loop: bool = False
     start_time: AwareDatetime | None = None
+    size: Annotated[tuple[int, int] | None, BeforeValidator(_size)] = None
+    fps: Annotated[float, Field(gt=0, le=1000, strict=True)] | None = None
+    mirror: bool = False
+    smoothing: bool = True
+
+    @property
+    def feed(self) -> Source:
+        """The source, with the settings that capture needs."""
+        return replace(self.source, size=self.size, fps=self.fps, mirror=self.mirror)
 
     @field_validator("parsers", mode="before")
     @classmethod
@@ -134,9 +152,15 @@ class Camera(Section, frozen=True):
         return models
 
     @model_validator(mode="after")
-    def _file_settings(self) -> "Camera":
+    def _settings_fit_the_source(self) -> "Camera":
         if self.source.live and (self.loop or self.start_time):
             raise ValueError("loop and start_time are for files, and this source is live")
+        if self.source.kind != "webcam" and (self.size or self.fps):
+            raise ValueError(
+                f"size and fps are for webcams, and this source is a {self.source.kind}"
+            )
+        if self.mirror and any(read_archive(model).kind == "plates" for model in self.parsers):
+            raise ValueError("mirror would reverse the plates' text; leave out one or the other")
         if self.loop and self.start_time:
             raise ValueError("give loop or start_time, not both: each pass would repeat the times")
         return self

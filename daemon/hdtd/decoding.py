@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import av
 import cv2
@@ -13,7 +13,8 @@ from av.video.reformatter import ColorRange
 
 from hdtcore.arrays import Image
 from hdtcore.images import MAX_PIXELS
-from hdtd.sources import Source
+from hdtd import webcams
+from hdtd.sources import Source, SourceError
 
 TIMEOUT_SECONDS = 8.0
 """How long a live source may take to answer, or stay silent."""
@@ -26,10 +27,6 @@ _UNTIMED = frozenset({"mpjpeg", "mjpeg", "jpeg_pipe"})
 _LONGEST_LIVE_STEP = 10.0
 _LONGEST_KEYFRAME_GAP = 20.0
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
-
-
-class SourceError(Exception):
-    """A source cannot be opened or read. The text never holds its address."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +49,10 @@ def read_frames(source: Source) -> Generator[Frame, None, None]:
     Raises:
         SourceError: It does not open, holds no video, breaks off, or is a truncated file.
     """
-    url, input_format, options = source.ffmpeg_arguments()
+    is_webcam = source.kind == "webcam"
+    url, input_format, options = (
+        webcams.negotiate(source) if is_webcam else source.ffmpeg_arguments()
+    )
     timeout = TIMEOUT_SECONDS if source.live else None
     waiting_since = time.monotonic()
     try:
@@ -60,7 +60,7 @@ def read_frames(source: Source) -> Generator[Frame, None, None]:
             url, format=input_format, options=options, timeout=timeout, metadata_errors="replace"
         ) as container:
             for frame in _frames(container, live=source.live):
-                yield frame
+                yield replace(frame, grey=cv2.flip(frame.grey, 1)) if source.mirror else frame
                 waiting_since = time.monotonic()
     except (av.FFmpegError, OSError) as error:
         # FFmpeg reports a timeout under several names, and `str(error)` holds the whole URL.
@@ -68,7 +68,7 @@ def read_frames(source: Source) -> Generator[Frame, None, None]:
         cause = f"no answer for {timeout:g} s" if silent else error.strerror
         if isinstance(error, av.InvalidDataError | av.EOFError) and not silent:
             cause = "not a video in a known format, or a truncated one"
-        raise SourceError(cause) from None
+        raise SourceError(webcams.explain(error) if is_webcam and not silent else cause) from None
 
 
 def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
@@ -83,7 +83,7 @@ def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
     timeline = Timeline(1 / float(stream.guessed_rate or 25), live=live)
     count, damaged, reached, cut_short = 0, 0, 0.0, False
     decoded_at = time.monotonic()
-    for packet in container.demux(stream):
+    for packet in _packets(container, stream):
         if live and time.monotonic() - decoded_at > _LONGEST_KEYFRAME_GAP:
             raise SourceError(f"no frame could be decoded for {_LONGEST_KEYFRAME_GAP:g} s")
         if packet.size:
@@ -110,6 +110,23 @@ def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
         raise SourceError(f"the file is truncated after {count} frames")
     if damaged and not live:
         raise SourceError(f"the file is damaged: {damaged} of its packets could not be decoded")
+
+
+def _packets(
+    container: InputContainer, stream: av.VideoStream
+) -> Iterator["av.Packet[av.VideoStream]"]:
+    """Yield the packets. Between frames, AVFoundation says "try again" and does not wait."""
+    heard_at = time.monotonic()
+    while True:
+        try:
+            for packet in container.demux(stream):
+                yield packet
+                heard_at = time.monotonic()
+            return
+        except BlockingIOError:
+            if time.monotonic() - heard_at > TIMEOUT_SECONDS:
+                raise
+            time.sleep(0.002)
 
 
 class Timeline:

@@ -21,6 +21,7 @@ HEARTBEAT_SECONDS = 2.0
 _WARM_UP_SECONDS = 300.0  # compiling the kernels, on a slow and busy machine
 _JOB_SECONDS = 4.0
 _CAPTURE_SILENCE_SECONDS = 30.0  # longer than a source's timeout and the pause before a retry
+_PERMISSION_SECONDS = 300.0  # opening a webcam blocks while the system asks its user
 _FAILED_STARTS = 3
 _POLL_MILLISECONDS = 50
 
@@ -131,6 +132,8 @@ class Hub:
             feed.lane.receive_frame(message, pixels)
         elif isinstance(message, wire.SourceState):
             feed.lane.receive_state(message)
+            if message.state == "connecting" and feed.lane.camera.source.kind == "webcam":
+                feed.child.expect_answer(_PERMISSION_SECONDS)
             if message.state == "ended":
                 feed.ended = True
                 feed.child.retire()

@@ -10,6 +10,7 @@ import zmq
 from hdtcore import Stream, Update
 from hdtcore.geometry import Box, merge_boxes
 from hdtcore.models.archive import read_archive
+from hdtcore.results import Found
 from hdtd import wire
 from hdtd.config import Camera
 from hdtd.messages import Message, Reporter, Sink
@@ -39,7 +40,10 @@ class Lane:
         self.served_at = 0.0
         self._sink, self._metrics = sink, metrics
         self._reporter = Reporter(name, self._publish, replay=not camera.source.live)
-        self._streams = {parser: Stream() for parser in camera.parsers}
+        self._streams = {
+            parser: Stream[Found](kind, smoothing=camera.smoothing)
+            for parser, kind in self.kinds.items()
+        }
         self._queue: deque[_Waiting | wire.SourceState] = deque()
         self._in_flight: wire.Captured | None = None
         self._next_frame = self._attempts = 0
@@ -61,7 +65,7 @@ class Lane:
         """Return the orders for a new capture process. A file carries on where the last stopped."""
         camera = self.camera
         start_time = camera.start_time.timestamp() if camera.start_time else None
-        return wire.CaptureOrders(camera.source, camera.loop, start_time, self._next_frame)
+        return wire.CaptureOrders(camera.feed, camera.loop, start_time, self._next_frame)
 
     def receive_frame(self, header: wire.Captured, pixels: zmq.Frame | None) -> None:
         """Take a frame or a tick from capture."""
@@ -178,7 +182,7 @@ class Lane:
         self._queue = kept
         return changes or []
 
-    def _report(self, header: wire.Captured, updates: dict[str, Update]) -> None:
+    def _report(self, header: wire.Captured, updates: dict[str, Update[Found]]) -> None:
         self._reporter.frame(
             header.stamp, {self.kinds[name]: update for name, update in updates.items()}
         )

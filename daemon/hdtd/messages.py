@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from hdtcore import Plate, Update, Vehicle
+from hdtcore import Face, Plate, Update, Vehicle
 from hdtd.wire import Stamp, State
 
 SCHEMA = 1
@@ -17,7 +17,10 @@ Message = dict[str, Any]
 Sink = Callable[[str, Message], None]
 """Takes a topic and its message."""
 
-_PLATES = TypeAdapter(list[Plate])
+_RESULTS: dict[str, TypeAdapter[Any]] = {
+    "plates": TypeAdapter(list[Plate]),
+    "faces": TypeAdapter(list[Face]),
+}
 _VEHICLE = TypeAdapter(Vehicle)
 
 
@@ -31,7 +34,7 @@ class Reporter:
         self._sent: Counter[str] = Counter()
         self._pts_origin = 0.0
 
-    def frame(self, stamp: Stamp, updates: Mapping[str, Update]) -> None:
+    def frame(self, stamp: Stamp, updates: Mapping[str, Update[Any]]) -> None:
         """Report a frame, given each kind of parser's update, and then its events."""
         self._pts_origin = stamp.captured_at - stamp.pts
         self._send(
@@ -41,7 +44,9 @@ class Reporter:
             captured_at=stamp.captured_at,
             width=stamp.width,
             height=stamp.height,
-            **{kind: _PLATES.dump_python(update.results) for kind, update in updates.items()},
+            **{
+                kind: _RESULTS[kind].dump_python(update.results) for kind, update in updates.items()
+            },
         )
         for update in updates.values():
             self.vehicles(update.events)

@@ -1,12 +1,24 @@
 """What a camera's `source` may be, and the arguments with which FFmpeg opens each kind."""
 
 import os
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 _STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
+QUICK_PROBING = {"analyzeduration": "500000", "fpsprobesize": "0"}
+
+
+class SourceError(Exception):
+    """A source cannot be opened or read. The text never holds a URL."""
+
+
+class Arguments(NamedTuple):
+    """What FFmpeg opens, its input format if that must be named, and the options."""
+
+    url: str
+    format: str | None
+    options: dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +28,9 @@ class Source:
     kind: Literal["stream", "webcam", "file"]
     address: str = field(repr=False)
     """A URL may hold a password, so this goes into no log, message or command line."""
+    size: tuple[int, int] | None = None
+    fps: float | None = None
+    mirror: bool = False
 
     @classmethod
     def parse(cls, text: str, base: Path = Path()) -> "Source":
@@ -46,19 +61,10 @@ class Source:
         """Whether it sets its own pace and never ends."""
         return self.kind != "file"
 
-    def ffmpeg_arguments(self) -> tuple[str, str | None, dict[str, str]]:
-        """Return the URL, the input format if it must be named, and the options."""
+    def ffmpeg_arguments(self) -> Arguments:
+        """Return how to open a stream or a file. `webcams` negotiates a webcam's arguments."""
         if self.kind == "file":
             # Otherwise a colon in a name would select a protocol.
-            return f"file:{self.address}", None, {}
-        if self.kind == "stream":
-            # TCP, because lost packets smear the picture. Probing delays the first frames.
-            return (
-                self.address,
-                None,
-                {"rtsp_transport": "tcp", "analyzeduration": "500000", "fpsprobesize": "0"},
-            )
-        if sys.platform == "darwin":
-            # Built-in cameras refuse FFmpeg's default of 29.97.
-            return f"{self.address}:none", "avfoundation", {"framerate": "30"}
-        return f"/dev/video{self.address}" if self.address.isdecimal() else self.address, "v4l2", {}
+            return Arguments(f"file:{self.address}", None, {})
+        # TCP, because lost packets smear the picture. Probing delays the first frames.
+        return Arguments(self.address, None, {"rtsp_transport": "tcp", **QUICK_PROBING})

@@ -10,9 +10,9 @@ import numpy as np
 
 from hdtcore.arrays import Floats, Image
 from hdtcore.geometry import box_corners, homography, side_lengths
+from hdtcore.learning.camera import paste
+from hdtcore.learning.chance import Rng, between, pick
 from hdtcore.plates.rendering import texts
-from hdtcore.plates.rendering.camera import paste
-from hdtcore.plates.rendering.chance import Rng, between, pick
 from hdtcore.plates.rendering.designs import render_plate
 from hdtcore.plates.rendering.typefaces import make_typefaces
 

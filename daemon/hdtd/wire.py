@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 import msgpack
 from pydantic import Field, TypeAdapter
 
-from hdtcore import Hints, Plate
+from hdtcore import Hints
 from hdtcore.geometry import Box
+from hdtcore.results import Found
 from hdtd.sources import Source
 
 State = Literal["connecting", "live", "lost", "ended"]
@@ -93,7 +94,7 @@ class Job:
 class Parsed:
     """Worker to hub: each parser's results and time. It also asks for the next job."""
 
-    results: dict[str, list[Plate]]
+    results: dict[str, list[Found]]
     seconds: dict[str, float]
     tag: Literal["parsed"] = "parsed"
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from hdtcore.arrays import Floats, Image
-from hdtcore.geometry import bounding_box, homography, image_corners, side_lengths
+from hdtcore.geometry import Box, Point, bounding_box, grow, homography, image_corners, side_lengths
 
 
 def cut(image: Image, corners: Floats, width: int, height: int) -> Image:
@@ -16,14 +16,10 @@ def cut(image: Image, corners: Floats, width: int, height: int) -> Image:
     image's.
     """
     source_width, source_height = side_lengths(corners)
-    # Bilinear warping skips pixels when it shrinks, so they are averaged first: by halving, which
-    # OpenCV does several times faster than any other reduction.
-    step_x, step_y = (
-        2 ** int(math.log2(max(ratio, 1) * 1.3))
-        for ratio in (source_width / width, source_height / height)
-    )
-    if step_x > 1 or step_y > 1:
-        image, corners = _shrink_around(image, corners, step_x, step_y)
+    steps = _step(source_width / width), _step(source_height / height)
+    if max(steps) > 1:
+        image, origin, steps = _shrink(image, bounding_box(corners), *steps)
+        corners = (corners - np.array(origin)) / np.array(steps)
     return cv2.warpPerspective(
         image,
         homography(image_corners((height, width)), corners),
@@ -33,8 +29,46 @@ def cut(image: Image, corners: Floats, width: int, height: int) -> Image:
     )
 
 
-def _shrink_around(image: Image, corners: Floats, step_x: int, step_y: int) -> tuple[Image, Floats]:
-    x, y, width, height = bounding_box(corners)
+def cut_turned(image: Image, centre: complex, turn: complex, shape: tuple[int, int]) -> Image:
+    """Do what `cut` does, more quickly, for a rectangle.
+
+    Args:
+        image: The picture to cut from.
+        centre: The rectangle's middle there, as x + iy.
+        turn: The step there for one pixel to the right in the result.
+        shape: The result's height and width.
+    """
+    height, width = shape
+    first = centre - turn * complex(width - 1, height - 1) / 2
+    origin, steps = (0.0, 0.0), (_step(abs(turn)),) * 2
+    if steps[0] > 1:
+        cos, sin = abs(turn.real) / 2, abs(turn.imag) / 2
+        reach = cos * width + sin * height, sin * width + cos * height
+        image, origin, steps = _shrink(
+            image, grow((centre.real, centre.imag, 0, 0), *reach), *steps
+        )
+    across = [value / steps[0] for value in (turn.real, -turn.imag, first.real - origin[0])]
+    down = [value / steps[1] for value in (turn.imag, turn.real, first.imag - origin[1])]
+    return cv2.warpAffine(
+        image,
+        np.array([across, down]),
+        (width, height),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+
+
+def _step(reduction: float) -> int:
+    # Bilinear warping skips pixels when it shrinks, so they are averaged first: by halving, which
+    # OpenCV does several times faster than any other reduction.
+    return 1 << int(math.log2(max(reduction, 1) * 1.3))
+
+
+def _shrink(
+    image: Image, box: Box, step_x: int, step_y: int
+) -> tuple[Image, Point, tuple[int, int]]:
+    """Return a box's pixels reduced, where the first one lies in the image, and the steps used."""
+    x, y, width, height = box
     left, columns, step_x = _blocks(x, width, step_x, image.shape[1])
     top, rows, step_y = _blocks(y, height, step_y, image.shape[0])
     region = image[top : top + rows * step_y, left : left + columns * step_x]
@@ -42,7 +76,7 @@ def _shrink_around(image: Image, corners: Floats, step_x: int, step_y: int) -> t
     while small.shape[:2] != (rows, columns):
         half = (max(columns, small.shape[1] // 2), max(rows, small.shape[0] // 2))
         small = cv2.resize(small, half, interpolation=cv2.INTER_LINEAR)
-    return small, (corners - np.array([left - 0.5, top - 0.5])) / np.array([step_x, step_y]) - 0.5
+    return small, (left + (step_x - 1) / 2, top + (step_y - 1) / 2), (step_x, step_y)
 
 
 def _blocks(start: float, length: float, step: int, limit: int) -> tuple[int, int, int]:

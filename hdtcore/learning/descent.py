@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from hdtcore.arrays import Floats
+from hdtcore.learning.layers import reduced_precision
 
 Progress = Callable[[str, int, int, float], None]
 """Called with a stage's name, its steps done, its steps in all, and the recent loss."""
@@ -70,8 +71,9 @@ def descend(
         nn.utils.clip_grad_norm_(net.parameters(), 10.0)
         adam.param_groups[0]["lr"] = schedule.rate(step)
         adam.step()
-        for weight, momentum in zip(hidden, momenta, strict=True):
-            _orthogonal_step(weight, momentum, schedule.rate(step))
+        with reduced_precision():
+            for weight, momentum in zip(hidden, momenta, strict=True):
+                _orthogonal_step(weight, momentum, schedule.rate(step))
         recent += (loss.item() - recent) / min(step + 1, 200)
         progress(schedule.name, step + 1, schedule.steps, recent)
         if step + 1 == schedule.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
@@ -84,8 +86,8 @@ def descend(
 
 @torch.no_grad()
 def _orthogonal_step(weight: Tensor, momentum: Tensor, rate: float) -> None:
-    # Muon (Jordan et al., 2024). `torch.optim.Muon` takes no convolutions, and works in bfloat16,
-    # which is many times slower than float32 on processors without it.
+    # Muon (Jordan et al., 2024). `torch.optim.Muon` takes no convolutions, and always works in
+    # bfloat16, which is many times slower than float32 on processors without it.
     assert weight.grad is not None
     momentum.lerp_(weight.grad, 0.07)
     update = weight.grad.lerp(momentum, 0.93).reshape(len(weight), -1)

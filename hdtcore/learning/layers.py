@@ -10,13 +10,15 @@ from hdtcore.arrays import Image
 
 Pair = int | tuple[int, int]
 
-# Where the processor has it, bfloat16 trains nearly twice as fast. Elsewhere it is far slower.
-_HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+def reduced_precision() -> torch.autocast:
+    """Use bfloat16 where the processor has it: nearly twice as fast there, far slower elsewhere."""
+    return torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
 
 
 def respond(net: Callable[[Tensor], Tensor], pictures: Image) -> Tensor:
     """Return a net's float32 output for (n, height, width) uint8 pictures, for training."""
-    with torch.autocast("cpu", enabled=_HAS_BFLOAT16):
+    with reduced_precision():
         return net(torch.from_numpy(pictures)[:, None].float()).float()
 
 

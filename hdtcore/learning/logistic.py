@@ -1,9 +1,22 @@
 """Logistic regression, for turning scores into probabilities."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from hdtcore.arrays import Floats
 from hdtcore.errors import ParameterError
+
+
+def sigmoid(log_odds: float) -> float:
+    """Return a probability."""
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
+def chance(weights: Floats, cues: Sequence[float]) -> float:
+    """Return a logistic model's probability."""
+    return sigmoid(float(np.dot(weights, cues)))
 
 
 def fit_logistic(cues: Floats, outcomes: Floats, *, ridge: float = 1.0) -> Floats:

@@ -29,6 +29,7 @@ def fit_svm(
     prior: Floats,
     *,
     regularisation: float,
+    lowest: Floats | float = -np.inf,
     epochs: int = 10,
     seed: int = 0,
 ) -> SvmFit:
@@ -39,6 +40,7 @@ def fit_svm(
         examples: Inputs and their true structures.
         prior: The weights that the regulariser pulls towards, and the start.
         regularisation: λ. Larger stays closer to the prior.
+        lowest: A bound below each weight.
         epochs: Passes over the examples, each in a new order.
         seed: Of the order.
     """
@@ -56,15 +58,16 @@ def fit_svm(
         gaps.append(0.0)
         for index in rng.permutation(count).tolist():
             x, truth = examples[index]
-            rival = problem.most_violating(prior + shift, x, truth)
+            weights = np.maximum(prior + shift, lowest)
+            rival = problem.most_violating(weights, x, truth)
             difference = problem.features(x, truth) - problem.features(x, rival)
             share, linear = shares.get(index, nothing)
             direction = difference / (regularisation * count) - share
             linear_step = (problem.loss(truth, rival) - float(prior @ difference)) / count - linear
-            gap = linear_step - regularisation * float(direction @ shift)
+            gap = linear_step - regularisation * float(direction @ (weights - prior))
             if gap > 0:
                 step = gap / max(gap, regularisation * float(direction @ direction))
                 shares[index] = (share + step * direction, linear + step * linear_step)
                 shift += step * direction
                 gaps[-1] += gap
-    return SvmFit(prior + shift, gaps)
+    return SvmFit(np.maximum(prior + shift, lowest), gaps)

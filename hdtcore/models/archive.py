@@ -15,7 +15,7 @@ from hdtcore.arrays import Floats
 from hdtcore.errors import ModelError
 
 FORMAT_VERSION = 1
-KINDS = ("plates",)
+KINDS = ("plates", "faces")
 """Each kind has a shipped model of the same name."""
 MAX_BYTES = 256 * 2**20
 """The most that a model may unpack to."""

@@ -33,7 +33,9 @@ def gather_cues(outline: Outline, corners: Floats, read: Read, shape: tuple[int,
     """Describe a find whose `corners` are in a frame of this shape."""
     best, size = read.candidates[0], plate_size(corners)
     x, y, width, height = bounding_box(corners)
-    clearance = min(x, y, shape[1] - x - width, shape[0] - y - height)
+    # The outline of a cut plate may stop at its last whole character, short of the edge.
+    at_side = min(x, shape[1] - x - width) < 0.14 * size
+    at_edge = at_side or min(y, shape[0] - y - height) < 0.03 * size
     fills_frame = width > 0.7 * shape[1]
     return Cues(
         constant=1.0,
@@ -45,10 +47,5 @@ def gather_cues(outline: Outline, corners: Floats, read: Read, shape: tuple[int,
         smallness=max(0.0, math.log(60 / size)),
         shortness=max(0, 6 - len(best.text)),
         letters_only=best.text.replace("0", "O").replace("1", "I").isalpha(),
-        at_edge=clearance < 0.03 * size and not fills_frame,
+        at_edge=at_edge and not fills_frame,
     )
-
-
-def chance(weights: Floats, cues: Cues) -> float:
-    """Return a logistic model's probability."""
-    return 0.5 + 0.5 * math.tanh(float(np.dot(weights, cues)) / 2)

@@ -4,13 +4,11 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, model_validator
 
-from hdtcore.errors import DataError
-from hdtcore.geometry import Box, Corners
+from hdtcore.geometry import Corners
+from hdtcore.labels import LabelledBox, read_lines
 from hdtcore.plates.alphabet import MAX_CHARACTERS
-
-LABELS_FILE = "labels.jsonl"
 
 
 def _plain_text(text: str) -> str:
@@ -20,12 +18,6 @@ def _plain_text(text: str) -> str:
     return plain
 
 
-def _with_area(box: Box) -> Box:
-    if min(box[2:]) <= 0:
-        raise ValueError(f"expected [x, y, width, height] with a size above 0, got {list(box)}")
-    return box
-
-
 Text = Annotated[str, AfterValidator(_plain_text)]
 
 
@@ -33,7 +25,7 @@ class PlateLabel(BaseModel, frozen=True, allow_inf_nan=False):
     """One plate in a scene or a clip. A null text means that nobody transcribed it."""
 
     text: Text | None = None
-    box: Annotated[Box, AfterValidator(_with_area)] | None = None
+    box: LabelledBox | None = None
     corners: Corners | None = None
 
 
@@ -64,28 +56,5 @@ class Label(BaseModel, frozen=True):
 
 
 def read_labels(folder: Path) -> list[Label]:
-    """Read a folder's labels.
-
-    Raises:
-        DataError: The file is missing or empty, or a line is wrong. The message names the line.
-    """
-    path = folder / LABELS_FILE
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise DataError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    labels = []
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                labels.append(Label.model_validate_json(line))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            field = "".join(f"{name}: " for name in fault["loc"] if isinstance(name, str))
-            cause = fault["msg"].removeprefix("Value error, ")
-            raise DataError(f"{path}, line {number}: {field}{cause}") from error
-    if not labels:
-        raise DataError(f"{path}: the file is empty")
-    return labels
+    """Read a folder's labels, or raise DataError."""
+    return read_lines(folder, Label)

@@ -9,21 +9,16 @@ import numpy as np
 from hdtcore.arrays import Floats, Image
 from hdtcore.features.filterbank import FilterBank
 from hdtcore.geometry import Box, bounding_box, containment, image_corners, overlap, side_lengths
+from hdtcore.hdt.windows import distinct, open_windows
 from hdtcore.images import to_grey
+from hdtcore.learning.logistic import chance
 from hdtcore.parsers import Hints
 from hdtcore.plates import channels
-from hdtcore.plates.cues import Cues, chance, gather_cues
+from hdtcore.plates.cues import Cues, gather_cues
 from hdtcore.plates.model import PlateModel
 from hdtcore.plates.outline import Outline, Outliner
 from hdtcore.plates.reader import Read, Reader
-from hdtcore.plates.windows import (
-    WINDOW_HEIGHT,
-    WINDOW_WIDTH,
-    Window,
-    distinct,
-    open_windows,
-    plate_size,
-)
+from hdtcore.plates.windows import PlateWindow, plate_size
 from hdtcore.results import Plate, Reading
 
 MAX_WINDOWS = 128
@@ -56,7 +51,7 @@ class Find:
         """The box around the corners."""
         return bounding_box(self.corners)
 
-    def explains(self, window: Window) -> bool:
+    def explains(self, window: PlateWindow) -> bool:
         """Say whether this is clearly a plate, and the window is on it and no wider."""
         clear = self.cues.root > 2 and self.cues.likeness > 2 and not self.cues.missing_leaves
         inside = containment(self.box, (window.x, window.y, 1, 1)) > 0
@@ -91,7 +86,7 @@ class PlateParser:
         """Return the best reading of an image that is a plate, or nothing if it has no text."""
         image = to_grey(image)
         whole = image_corners(image.shape)
-        window = Window.around(whole)
+        window = PlateWindow.around(whole)
         outlined = self._outline(image, window, *self._maps(image, [window]))
         # A tight crop shows no outline, but then the picture's own corners are the plate's.
         outline = (
@@ -105,7 +100,7 @@ class PlateParser:
 
     def warm_up(self) -> None:
         """Run every kernel once."""
-        blank = np.zeros((WINDOW_HEIGHT, WINDOW_WIDTH), np.uint8)
+        blank = np.zeros(PlateWindow.SHAPE, np.uint8)
         self.parse(blank)
         self.outliner(np.zeros_like(self._parts(blank[None])[0]))
         cv2.putText(blank, "AB123", (4, 44), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 255, 2)
@@ -113,10 +108,10 @@ class PlateParser:
 
     def finds(self, image: Image, hints: Hints) -> list[Find]:
         """Return everything in a grey image that was worth reading, before any is refused."""
-        height, width = image.shape
-        regions = [(0, 0, width, height)] if hints.regions is None else hints.regions
-        windows = [Window.around(np.array(corners)) for corners in hints.expected]
-        windows += open_windows(self._root, image, regions, threshold=_ROOT_THRESHOLD)
+        windows = [PlateWindow.around(np.array(corners)) for corners in hints.expected]
+        windows += open_windows(
+            PlateWindow, self._root, image, hints.regions, threshold=_ROOT_THRESHOLD
+        )
         windows = distinct(windows, limit=MAX_WINDOWS)
         finds: list[Find] = []
         boxes: list[Box] = []
@@ -137,24 +132,24 @@ class PlateParser:
                     finds += self._read(image, *outlined)
         return finds
 
-    def _maps(self, image: Image, windows: list[Window]) -> Iterable[Floats]:
+    def _maps(self, image: Image, windows: list[PlateWindow]) -> Iterable[Floats]:
         return (
             self._parts(np.stack([window.pixels(image) for window in windows])) if windows else ()
         )
 
-    def _outline(self, image: Image, window: Window, maps: Floats) -> Outlined | None:
+    def _outline(self, image: Image, window: PlateWindow, maps: Floats) -> Outlined | None:
         """Return the outline in a window, and its corners in the frame."""
         outlined = self._compose(window, maps)
         if outlined is None:
             return None
-        better = Window.around(outlined[1])
+        better = PlateWindow.around(outlined[1])
         shift = abs(complex(better.x - window.x, better.y - window.y)) / better.size
         if shift < 0.12 and 0.85 < better.size / window.size < 1.18:
             return outlined
         # The filters are most exact on a centred plate, so a poor window is opened again.
         return self._compose(better, *self._maps(image, [better])) or outlined
 
-    def _compose(self, window: Window, maps: Floats) -> Outlined | None:
+    def _compose(self, window: PlateWindow, maps: Floats) -> Outlined | None:
         outline = self.outliner(maps) if maps[channels.PLATE].max() > _WINDOW_THRESHOLD else None
         if outline is None or not _is_plate_shaped(outline.corners):
             return None

@@ -1,7 +1,7 @@
 """Scoring results against labels. O and 0 are counted alike throughout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from hdtcore.geometry import overlap
 from hdtcore.plates.alphabet import fold
@@ -59,6 +59,21 @@ class Score:
             if match is not None:
                 spare.remove(match)
         self._add_false(label, spare if label.plates else reads)
+
+    def figures(self) -> dict[str, int]:
+        """Return every count by name."""
+        return {name: count for name, count in asdict(self).items() if name != "mistakes"}
+
+    def cells(self) -> dict[str, str]:
+        """Return a table's row by heading. A figure that the labels do not give is empty."""
+        return {
+            "files": str(self.files),
+            "plates": str(self.plates),
+            "found": f"{self.found / self.plates:.1%}" if self.plates else "",
+            "exact": f"{self.exact / self.plates:.1%}" if self.plates else "",
+            "wrong at ≥ 0.9": f"{self.confident_wrong} of {self.confident}",
+            "false": str(self.false),
+        }
 
     def _add_plate(self, label: Label, text: str, read: Plate | Vehicle | None) -> None:
         self.plates += 1

@@ -3,31 +3,31 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Generic
 
 from hdtcore.arrays import Image
 from hdtcore.errors import ParameterError
 from hdtcore.geometry import Box, grow, merge_boxes
 from hdtcore.images import to_grey
 from hdtcore.parsers import Hints, Parser
-from hdtcore.results import Plate, Vehicle
+from hdtcore.results import Result, Vehicle
 from hdtcore.tracking.changes import ChangeGate
-from hdtcore.tracking.tracks import Tracker
+from hdtcore.tracking.contract import Tracker
+from hdtcore.tracking.faces import FaceTracker
+from hdtcore.tracking.plates import PlateTracker
 
-_FULL_SEARCH_SECONDS = 0.35
-_REGION_SEARCH_SECONDS = 0.09
 _REGION_MARGIN = 48
-_PATIENCE_READS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Update:
+class Update(Generic[Result]):
     """What one frame shows, best first and with track numbers, and the events that it caused."""
 
-    results: list[Plate]
+    results: list[Result]
     events: list[Vehicle]
 
 
-class Stream:
+class Stream(Generic[Result]):
     """Tracks and events over the frames of one camera or file. It owns no socket and no clock.
 
     Give it each frame with its time in seconds:
@@ -37,28 +37,37 @@ class Stream:
             update = stream.process(image, pts)
         last_events = stream.end()
 
-    Where frames are compared and parsed in other processes, make it without a parser. For a frame
-    that changed, call `plan`, parse with its hints, and call `observe`; for any other, `tick`.
+    Where frames are compared and parsed in other processes, make it with the parser's kind alone.
+    For a frame that changed, call `plan`, parse with its hints, and call `observe`; for any other,
+    `tick`.
+
+    Args:
+        parser: A parser, or its `kind`.
+        smoothing: Whether to steady faces' landmarks and all that is measured from them.
     """
 
     _size: tuple[int, int]
     _search_at: float
     _unsearched: list[Box]
 
-    def __init__(self, parser: Parser | None = None) -> None:
-        self._parser = parser
-        self._tracker = Tracker()
+    def __init__(self, parser: Parser[Result] | str, *, smoothing: bool = True) -> None:
+        self._parser = None if isinstance(parser, str) else parser
+        self.kind = kind = parser if isinstance(parser, str) else parser.kind
+        trackers: dict[str, Tracker[Any]] = {
+            "plates": PlateTracker(),
+            "faces": FaceTracker(smoothing=smoothing),
+        }
+        if kind not in trackers:
+            raise ParameterError(f"expected a parser or one of {', '.join(trackers)}, got {kind!r}")
+        self._tracker: Tracker[Result] = trackers[kind]
         self._begin()
 
     @property
     def needs_pixels(self) -> bool:
-        """Whether even an unchanged frame is worth parsing, as another read may confirm a plate."""
-        return any(
-            track.visible and not track.confirmed and track.reads < _PATIENCE_READS
-            for track in self._tracker.tracks
-        )
+        """Whether even an unchanged frame is worth parsing, for a track or for a search put off."""
+        return self._tracker.needs_pixels or bool(self._unsearched)
 
-    def process(self, image: Image, pts: float) -> Update:
+    def process(self, image: Image, pts: float) -> Update[Result]:
         """Take the next uint8 BGR or grey frame, and parse as little of it as is safe."""
         if self._parser is None:
             raise ParameterError(
@@ -79,15 +88,11 @@ class Stream:
             self._size, self._full_search_at = size, -math.inf
         margins = [grow(box, _REGION_MARGIN, _REGION_MARGIN) for box in changes]
         self._unsearched = merge_boxes(self._unsearched + margins)
-        recent = [
-            track for track in self._tracker.tracks if pts - track.last_seen < 0.3 or track.visible
-        ]
-        expected = tuple(track.expected(pts) for track in recent)
-
-        # A plate with one read has no speed yet, so its window may miss it.
-        all_followed = all(track.visible and track.reads > 1 for track in recent)
-        full_search_due = pts - self._full_search_at >= _FULL_SEARCH_SECONDS
-        if not full_search_due and all_followed and pts - self._search_at < _REGION_SEARCH_SECONDS:
+        tracker = self._tracker
+        expected = tracker.expected(pts)
+        full_search_due = pts - self._full_search_at >= tracker.full_search_seconds
+        resting = tracker.follows_all(pts) and pts - self._search_at < tracker.region_search_seconds
+        if resting and not full_search_due:
             return Hints((), expected)
         regions, self._unsearched, self._search_at = tuple(self._unsearched), [], pts
         if full_search_due or sum(box[2] * box[3] for box in regions) > 0.7 * size[0] * size[1]:
@@ -95,18 +100,16 @@ class Stream:
             return Hints(None, expected)
         return Hints(regions, expected)
 
-    def observe(self, pts: float, results: Sequence[Plate]) -> Update:
+    def observe(self, pts: float, results: Sequence[Result]) -> Update[Result]:
         """Take what the parser found in the frame that was planned last."""
         self._advance(pts)
         events = self._tracker.expire(pts)
-        return self._update(events + self._tracker.update(results, pts))
+        return self._update(events + self._tracker.update(results, pts, self._size))
 
-    def tick(self, pts: float) -> Update:
+    def tick(self, pts: float) -> Update[Result]:
         """Take a frame that looks like the last one parsed: what that showed is still there."""
         self._advance(pts)
-        for track in self._tracker.tracks:
-            if track.visible:
-                track.hold(pts)
+        self._tracker.hold(pts)
         return self._update(self._tracker.expire(pts))
 
     def end(self) -> list[Vehicle]:
@@ -128,6 +131,5 @@ class Stream:
             )
         self._pts = pts
 
-    def _update(self, events: list[Vehicle]) -> Update:
-        visible = [track.plate for track in self._tracker.tracks if track.visible]
-        return Update(sorted(visible, key=lambda plate: -plate.confidence), events)
+    def _update(self, events: list[Vehicle]) -> Update[Result]:
+        return Update(sorted(self._tracker.visible, key=lambda found: -found.confidence), events)

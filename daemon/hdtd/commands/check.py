@@ -7,9 +7,9 @@ from pathlib import Path
 
 from hdtd.commands.common import load_parser
 from hdtd.config import load_config
-from hdtd.decoding import SourceError, read_frames
+from hdtd.decoding import read_frames
 from hdtd.errors import complain
-from hdtd.sources import Source
+from hdtd.sources import Source, SourceError
 
 _TRIAL_FRAMES, _TRIAL_SECONDS = 30, 1.0
 
@@ -24,7 +24,7 @@ def check_config(path: Path) -> bool:
     # Side by side, so that dead cameras share one timeout. Ctrl-C does not wait for these threads.
     with ThreadPool(16) as pool:
         trials = {
-            name: pool.apply_async(_describe, [camera.source])
+            name: pool.apply_async(_describe, [camera.feed])
             for name, camera in config.cameras.items()
         }
         for name, trial in trials.items():

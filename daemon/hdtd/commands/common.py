@@ -1,13 +1,14 @@
 """What several commands share."""
 
 import json
+from typing import Any
 
 import hdtcore
 from hdtd.errors import UsageError
 from hdtd.messages import Message
 
 
-def load_parser(name: str) -> hdtcore.Parser:
+def load_parser(name: str) -> hdtcore.Parser[Any]:
     """Return the parser that `--parser` names."""
     try:
         return hdtcore.load(name)

@@ -1,28 +1,50 @@
-"""`hdtd eval`: a parser's score on labelled scenes, crops or clips."""
+"""`hdtd eval`: a parser's score on labelled pictures or clips."""
 
 import json
 import time
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from hdtcore import DataError, Parser, Stream, read_image
-from hdtcore.plates.labels import Label, read_labels
-from hdtcore.plates.scoring import Score
+from hdtcore.faces import labels as face_labels
+from hdtcore.faces import scoring as face_scoring
+from hdtcore.plates import labels as plate_labels
+from hdtcore.plates import scoring as plate_scoring
 from hdtd.commands.common import load_parser
 from hdtd.commands.files import video_frames
 from hdtd.errors import UsageError, complain
+
+_Label = plate_labels.Label | face_labels.Label
+
+
+class _Score(Protocol):
+    mistakes: list[str]
+
+    def add_picture(self, label: Any, found: Sequence[Any], /) -> None: ...
+
+    def figures(self) -> dict[str, Any]: ...
+
+    def cells(self) -> dict[str, str]: ...
+
+
+_KINDS: dict[str, tuple[Callable[[Path], Sequence[_Label]], Callable[[], _Score]]] = {
+    "plates": (plate_labels.read_labels, plate_scoring.Score),
+    "faces": (face_labels.read_labels, face_scoring.Score),
+}
 
 
 @dataclass(slots=True)
 class _Row:
     """A score, and the CPU time that its frames took, decoding aside."""
 
-    score: Score = field(default_factory=Score)
+    score: _Score
     frames: int = 0
     seconds: float = 0.0
 
@@ -30,26 +52,35 @@ class _Row:
     def milliseconds(self) -> float:
         return 1000 * self.seconds / max(self.frames, 1)
 
+    def figures(self) -> dict[str, object]:
+        return self.score.figures() | {"cpu_ms": round(self.milliseconds, 3)}
+
 
 def evaluate_folder(name: str, folder: Path, *, as_json: bool, errors: bool) -> bool:
     """Print the score over all files and for each source, and say whether all were read."""
+    parser = load_parser(name)
+    read_labels, new_score = _KINDS[parser.kind]
     try:
         labels = read_labels(folder)
     except DataError as error:
-        raise UsageError(str(error)) from error
-    parser = load_parser(name)
+        raise UsageError(f"{error} (read as labels of {parser.kind})") from error
     parser.warm_up()
-    total, sources, clean = _Row(), defaultdict[str, _Row](_Row), True
+    total, clean = _Row(new_score()), True
+    sources = defaultdict[str, _Row](lambda: _Row(new_score()))
     for label in labels:
         rows = (total, sources[label.source])
         try:
-            (_score_picture if label.video is None else _score_clip)(parser, folder, label, rows)
+            if isinstance(label, plate_labels.Label) and label.video is not None:
+                _score_clip(parser, folder, label, rows)
+            else:
+                _score_picture(parser, folder, label, rows)
         except DataError as error:
             complain(error)
             clean = False
     if as_json:
-        by_source = {source: _figures(row, errors=False) for source, row in sources.items()}
-        print(json.dumps({**_figures(total, errors=errors), "sources": by_source}))
+        mistakes = {"mistakes": total.score.mistakes} if errors else {}
+        by_source = {source: row.figures() for source, row in sources.items()}
+        print(json.dumps({**total.figures(), **mistakes, "sources": by_source}))
     else:
         _print_table([*(sorted(sources.items()) if len(sources) > 1 else []), ("all", total)])
         if errors:
@@ -57,17 +88,20 @@ def evaluate_folder(name: str, folder: Path, *, as_json: bool, errors: bool) -> 
     return clean
 
 
-def _score_picture(parser: Parser, folder: Path, label: Label, rows: tuple[_Row, ...]) -> None:
-    image = read_image(folder / label.file)
+def _score_picture(parser: Parser[Any], folder: Path, label: _Label, rows: Sequence[_Row]) -> None:
+    image = read_image(folder / str(label.image))
+    is_crop = isinstance(label, plate_labels.Label) and label.text is not None
     began = time.process_time()
-    reads = parser.parse(image) if label.text is None else parser.parse_crop(image)
+    found = parser.parse_crop(image) if is_crop else parser.parse(image)
     seconds = time.process_time() - began
     for row in rows:
-        row.score.add_picture(label, reads)
+        row.score.add_picture(label, found)
         row.frames, row.seconds = row.frames + 1, row.seconds + seconds
 
 
-def _score_clip(parser: Parser, folder: Path, label: Label, rows: tuple[_Row, ...]) -> None:
+def _score_clip(
+    parser: Parser[Any], folder: Path, label: plate_labels.Label, rows: Sequence[_Row]
+) -> None:
     stream, updates, seconds = Stream(parser), [], 0.0
     for frame in video_frames(folder / label.file):
         began = time.process_time()
@@ -76,37 +110,18 @@ def _score_clip(parser: Parser, folder: Path, label: Label, rows: tuple[_Row, ..
     reads = [read for update in updates for read in update.results]
     events = [event for update in updates for event in update.events] + stream.end()
     for row in rows:
+        assert isinstance(row.score, plate_scoring.Score)
         row.score.add_clip(label, reads, [event for event in events if event.state == "confirmed"])
         row.frames, row.seconds = row.frames + len(updates), row.seconds + seconds
 
 
-def _figures(row: _Row, *, errors: bool) -> dict[str, object]:
-    figures = {
-        key: value for key, value in asdict(row.score).items() if errors or key != "mistakes"
-    }
-    return {**figures, "cpu_ms": round(row.milliseconds, 3)}
-
-
 def _print_table(rows: list[tuple[str, _Row]]) -> None:
-    headings = ("files", "plates", "found", "exact", "wrong at ≥ 0.9", "false", "ms")
+    lines = [row.score.cells() | {"ms": f"{row.milliseconds:.1f}"} for _, row in rows]
+    headings = [heading for heading, cell in lines[-1].items() if cell]
     columns = [Column(heading, justify="right", no_wrap=True) for heading in headings]
     table = Table(Column("source", overflow="fold"), *columns, box=None, pad_edge=False)
-    for name, row in rows:
-        score = row.score
-        shares = [
-            f"{count / score.plates:.1%}" if score.plates else "-"
-            for count in (score.found, score.exact)
-        ]
-        wrong = f"{score.confident_wrong} of {score.confident}"
-        table.add_row(
-            Text(name),
-            str(score.files),
-            str(score.plates),
-            *shares,
-            wrong,
-            str(score.false),
-            f"{row.milliseconds:.1f}",
-        )
+    for (name, _), line in zip(rows, lines, strict=True):
+        table.add_row(Text(name), *(line[heading] or "-" for heading in headings))
     console = Console()
     console.width = console.width if console.is_terminal else 160
     console.print(table)

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hdtcore import DataError
-from hdtd.decoding import Frame, SourceError, read_frames
-from hdtd.sources import Source
+from hdtcore.images import IMAGE_SUFFIXES
+from hdtd.decoding import Frame, read_frames
+from hdtd.sources import Source, SourceError
 
 _VIDEO = "mp4 m4v mov mkv webm avi ts mts m2ts mpg mpeg flv wmv asf 3gp dav y4m ogv"
 _RAW_VIDEO = "h264 h265 264 265 hevc mjpeg mjpg"
-_IMAGE = "jpg jpeg jfif png bmp tif tiff webp avif heic heif gif pgm ppm jp2"
 VIDEO_SUFFIXES = frozenset(f".{name}" for name in f"{_VIDEO} {_RAW_VIDEO}".split())
-IMAGE_SUFFIXES = frozenset(f".{name}" for name in _IMAGE.split())
 
 
 def is_video(path: Path) -> bool:

@@ -6,17 +6,20 @@ from pathlib import Path
 
 import cv2
 
-from hdtcore import DataError, Parser, Plate, Stream, Update, read_image
+from hdtcore import DataError, Parser, Stream, Update, read_image
 from hdtcore.arrays import Image
+from hdtcore.results import Found
 from hdtd.commands.common import load_parser, print_message
 from hdtd.commands.files import is_video, media_under, video_frames
-from hdtd.drawing import draw_plates
+from hdtd.drawing import draw_results
 from hdtd.errors import complain
 from hdtd.messages import Reporter
 from hdtd.wire import Stamp
 
 
-def parse_paths(name: str, paths: Sequence[Path], *, draw: Path | None, crops: bool) -> bool:
+def parse_paths(
+    name: str, paths: Sequence[Path], *, draw: Path | None, crops: bool, smoothing: bool
+) -> bool:
     """Parse every file, whatever is wrong with the others, and say whether all were read."""
     parser, files, clean = load_parser(name), [], True
     for path in paths:
@@ -31,7 +34,7 @@ def parse_paths(name: str, paths: Sequence[Path], *, draw: Path | None, crops: b
         reporter = reporters.setdefault(path, Reporter(str(path), print_message, replay=True))
         try:
             if is_video(path):
-                _parse_video(parser, path, reporter, sketchbook)
+                _parse_video(Stream(parser, smoothing=smoothing), path, reporter, sketchbook)
             else:
                 _parse_picture(parser, path, reporter, sketchbook, crop=crops)
         except DataError as error:
@@ -50,18 +53,23 @@ class _Sketchbook:
             path.name.lower() for path in inputs if path.resolve().parent == self._folder
         }
 
-    def add(self, stem: str, picture: Image, plates: Sequence[Plate]) -> None:
+    def add(self, stem: str, picture: Image, results: Sequence[Found]) -> None:
         name, copy = f"{stem}.jpg", 1
         while name.lower() in self._taken:
             copy += 1
             name = f"{stem}-{copy}.jpg"
         self._taken.add(name.lower())
-        draw_plates(picture, plates)
+        draw_results(picture, results)
         (self._folder / name).write_bytes(cv2.imencode(".jpg", picture)[1].tobytes())
 
 
 def _parse_picture(
-    parser: Parser, path: Path, reporter: Reporter, sketchbook: _Sketchbook | None, *, crop: bool
+    parser: Parser[Found],
+    path: Path,
+    reporter: Reporter,
+    sketchbook: _Sketchbook | None,
+    *,
+    crop: bool,
 ) -> None:
     grey = read_image(path)
     stamp = Stamp(0, 0.0, time.time(), grey.shape[1], grey.shape[0])
@@ -72,16 +80,16 @@ def _parse_picture(
 
 
 def _parse_video(
-    parser: Parser, path: Path, reporter: Reporter, sketchbook: _Sketchbook | None
+    stream: Stream[Found], path: Path, reporter: Reporter, sketchbook: _Sketchbook | None
 ) -> None:
-    stream, began = Stream(parser), time.time()
+    began = time.time()
     try:
         for frame in video_frames(path):
             height, width = frame.grey.shape
             update = stream.process(frame.grey, frame.pts)
             reporter.frame(
                 Stamp(frame.index, frame.pts, began + frame.pts, width, height),
-                {parser.kind: update},
+                {stream.kind: update},
             )
             if sketchbook is not None and update.results:
                 sketchbook.add(f"{path.stem}_{frame.index:06}", frame.colour(), update.results)

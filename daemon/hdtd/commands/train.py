@@ -1,12 +1,16 @@
 """`hdtd train`: checks the request, guards the checkpoints, and shows progress."""
 
+import contextlib
 import hashlib
 import importlib.util
 import json
 import logging
 import math
 import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import (
@@ -19,66 +23,109 @@ from rich.progress import (
 )
 
 from hdtcore import HdtError
+from hdtcore.faces import labels as face_labels
+from hdtcore.labels import LABELS_FILE
 from hdtcore.models.archive import model_path, read_archive
-from hdtcore.plates.labels import LABELS_FILE, read_labels
+from hdtcore.plates import labels as plate_labels
 from hdtcore.plates.rendering.typefaces import FONT_FILES, find_fonts
 from hdtd.errors import UsageError
+
+if TYPE_CHECKING:
+    from hdtcore.learning.stages import Training
 
 log = logging.getLogger(__name__)
 
 _LOG_SECONDS = 30
 
 
-def train_plate_model(
-    data: Path,
-    out: Path,
-    *,
-    work: Path | None,
-    start: str | None,
-    effort: float,
-    fonts: Path,
-    seed: int,
-) -> None:
+@dataclass(frozen=True, slots=True)
+class Request:
+    """The options that the `train` commands share."""
+
+    data: Path
+    out: Path
+    work: Path | None
+    start: str | None
+    effort: float
+    seed: int
+
+
+def train_plate_model(request: Request, fonts: Path) -> None:
     """Train, or carry on training, and print the model's path."""
-    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
-        raise UsageError("training needs the train extra: in the checkout, pip install '.[train]'")
-    if out.is_dir():
-        raise UsageError(f"{out}: a folder; --out names the model's file")
-    work = work or out.with_name(f"{out.name}.work")
     font_files = find_fonts(fonts)
-    try:
-        folders = [data / kind / "train" for kind in ("crops", "scenes")]
+    folders = [request.data / kind / "train" for kind in ("crops", "scenes")]
+
+    def inputs() -> dict[str, object]:
         for folder in folders:
-            read_labels(folder)
-        archive = None if start is None else read_archive(start)
-        settings: dict[str, object] = {
-            "labels": [_digest(folder / LABELS_FILE) for folder in folders],
-            "starting model": start and _digest(model_path(start)),
-            "fonts": [path.name for path in font_files],
-            "effort": effort,
-            "seed": seed,
-        }
-        _claim(work, settings, out)
+            plate_labels.read_labels(folder)
+        labels = [_digest([folder / LABELS_FILE]) for folder in folders]
+        return {"labels": labels, "fonts": [path.name for path in font_files]}
+
+    with _training("plates", request, inputs) as training:
         if len(font_files) < len(FONT_FILES):
             log.warning(
                 "only %d of the renderer's %d fonts are under %s; docs/training.md lists them",
                 *(len(font_files), len(FONT_FILES), fonts),
             )
-        from hdtcore.plates.training.recipe import Recipe, train_plates
+        from hdtcore.plates.training.recipe import train_plates
+
+        train_plates(training, request.data, request.out, font_files)
+
+
+def train_face_model(request: Request) -> None:
+    """Do the same for faces."""
+    folders = [request.data / kind / "train" for kind in ("landmarks", "scenes")]
+
+    def inputs() -> dict[str, object]:
+        for folder in folders:
+            face_labels.read_labels(folder)
+        return {"labels": [_digest(face_labels.label_files(folder)) for folder in folders]}
+
+    with _training("faces", request, inputs) as training:
+        from hdtcore.faces.training.recipe import train_faces
+
+        train_faces(training, request.data, request.out)
+
+
+@contextlib.contextmanager
+def _training(
+    kind: str, request: Request, inputs: Callable[[], dict[str, object]]
+) -> Iterator["Training"]:
+    """Check a request, given what checks and identifies its data, and show its progress."""
+    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
+        raise UsageError("training needs the train extra: in the checkout, pip install '.[train]'")
+    out, start = request.out, request.start
+    if out.is_dir():
+        raise UsageError(f"{out}: a folder; --out names the model's file")
+    work = request.work or out.with_name(f"{out.name}.work")
+    try:
+        archive = None if start is None else read_archive(start)
+        if archive is not None and archive.kind != kind:
+            raise UsageError(f"--from: expected a model of {kind}, got one of {archive.kind}")
+        settings = inputs() | {
+            "starting model": start and _digest([model_path(start)]),
+            "effort": request.effort,
+            "seed": request.seed,
+        }
+        _claim(work, settings, out)
+        from hdtcore.learning.stages import Training
 
         log.info("checkpoints are in %s; the same command resumes from them", work)
-        recipe = Recipe(
-            data=data, work=work, fonts=font_files, start=archive, effort=effort, seed=seed
-        )
         with _Bars() as bars:
-            train_plates(recipe, out, bars.show)
+            yield Training(
+                work=work,
+                progress=bars.show,
+                start=archive,
+                effort=request.effort,
+                seed=request.seed,
+            )
     except HdtError as error:
         raise UsageError(str(error)) from error
     print(out)
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _digest(paths: list[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def _claim(work: Path, settings: dict[str, object], out: Path) -> None:

@@ -6,8 +6,8 @@ import cv2
 
 from hdtcore.arrays import Image
 from hdtcore.geometry import Box, Point
+from hdtcore.learning.chance import Rng, between, pick
 from hdtcore.plates.rendering import texts
-from hdtcore.plates.rendering.chance import Rng, between, pick
 from hdtcore.plates.rendering.lettering import paint, set_line
 from hdtcore.plates.rendering.typefaces import Typeface
 

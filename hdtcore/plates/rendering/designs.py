@@ -8,8 +8,8 @@ import numpy as np
 
 from hdtcore.arrays import Floats, Image
 from hdtcore.geometry import Box, box_corners
+from hdtcore.learning.chance import Rng, between, pick
 from hdtcore.plates.rendering import texts
-from hdtcore.plates.rendering.chance import Rng, between, pick
 from hdtcore.plates.rendering.lettering import emblem, paint, set_line
 from hdtcore.plates.rendering.typefaces import Typeface
 

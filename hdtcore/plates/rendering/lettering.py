@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from hdtcore.arrays import Image
-from hdtcore.plates.rendering.chance import Rng, between, pick
+from hdtcore.learning.chance import Rng, between, pick
 from hdtcore.plates.rendering.strokes import GLYPH_HEIGHT
 from hdtcore.plates.rendering.typefaces import Typeface
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from hdtcore.arrays import Floats, Image
-from hdtcore.plates.rendering.chance import Rng, between, pick
+from hdtcore.learning.chance import Rng, between, pick
 
 GLYPH_HEIGHT = 48
 

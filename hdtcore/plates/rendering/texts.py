@@ -6,7 +6,7 @@ In a pattern, `L` is a letter, `D` a digit, `X` either and `C` a letter that Cyr
 
 import string
 
-from hdtcore.plates.rendering.chance import Rng, between, pick
+from hdtcore.learning.chance import Rng, between, pick
 
 PATTERNS = {
     "long": (

@@ -11,8 +11,8 @@ from PIL import ImageDraw, ImageFont
 
 from hdtcore.arrays import Image
 from hdtcore.errors import DataError
+from hdtcore.learning.chance import Rng, between
 from hdtcore.plates.alphabet import ALPHABET
-from hdtcore.plates.rendering.chance import Rng, between
 from hdtcore.plates.rendering.strokes import GLYPH_HEIGHT, stroke_glyphs
 
 Typeface = dict[str, Image]

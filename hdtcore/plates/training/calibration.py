@@ -6,13 +6,13 @@ import numpy as np
 
 from hdtcore.arrays import Floats
 from hdtcore.geometry import bounding_box, box_corners, overlap
+from hdtcore.learning import camera
+from hdtcore.learning.chance import Rng, log_between, pick
 from hdtcore.learning.logistic import fit_logistic
 from hdtcore.parsers import Hints
 from hdtcore.plates.alphabet import fold
 from hdtcore.plates.cues import Cues
 from hdtcore.plates.parser import PlateParser
-from hdtcore.plates.rendering import camera
-from hdtcore.plates.rendering.chance import Rng, log_between, pick
 from hdtcore.plates.training.corpus import Scene
 from hdtcore.plates.training.view_samples import Target, View, ViewSampler
 

@@ -1,6 +1,5 @@
 """The training pictures in memory, with a fold held out for what is fitted after the filters."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from hdtcore.arrays import Floats, Image
 from hdtcore.errors import DataError
 from hdtcore.geometry import Box, bounding_box, image_corners
 from hdtcore.images import read_image
+from hdtcore.learning.chance import is_held_out
 from hdtcore.plates.labels import read_labels
 from hdtcore.plates.rendering.typefaces import Typeface, make_typefaces
 
@@ -101,7 +101,7 @@ def load_corpus(data: Path, fonts: Sequence[Path], seed: int) -> Corpus:
     train, held_out = Fold(), Fold()
 
     def fold_of(key: str, share: float) -> Fold:
-        return held_out if zlib.crc32(key.encode()) % 1000 < 1000 * share else train
+        return held_out if is_held_out(key, share) else train
 
     # Plates are split by text, since many crops are cut from the scenes.
     crops = read_crops(data / "crops" / "train")

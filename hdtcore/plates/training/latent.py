@@ -4,9 +4,10 @@ import numpy as np
 
 from hdtcore.features.filterbank import FilterBank
 from hdtcore.geometry import bounding_box, box_corners, containment, overlap
+from hdtcore.hdt.windows import distinct, open_windows
 from hdtcore.plates.outline import Outliner, default_weights
 from hdtcore.plates.training.corpus import Fold, Scene
-from hdtcore.plates.windows import Window, distinct, open_windows
+from hdtcore.plates.windows import PlateWindow
 
 _SMALLEST_LABELLED = 60.0
 
@@ -15,14 +16,14 @@ def settle_corners(fold: Fold, parts: FilterBank) -> None:
     """Give corners to each plate that has none, where a whole parse agrees with its box."""
     outliner = Outliner(default_weights())
     for plate in fold.crops + fold.scene_plates:
-        window = Window.around(box_corners(plate.box))
+        window = PlateWindow.around(box_corners(plate.box))
         outlines = []
         for _ in range(2):  # a loose box gives a poor window; the first parse gives a better one
             outline = outliner(parts(window.pixels(plate.image)[None])[0])
             if outline is None:
                 break
             outlines.append(window.to_frame(outline.corners))
-            window = Window.around(outlines[-1])
+            window = PlateWindow.around(outlines[-1])
         if outline is None or outline.missing or plate.corners is not None:
             continue
         first, second = outlines
@@ -34,12 +35,11 @@ def settle_corners(fold: Fold, parts: FilterBank) -> None:
                 plate.rows = outline.rows
 
 
-def false_windows(fold: Fold, root: FilterBank) -> list[tuple[Scene, Window]]:
+def false_windows(fold: Fold, root: FilterBank) -> list[tuple[Scene, PlateWindow]]:
     """Return the windows that the root's map opens where there is no plate."""
     found = []
     for scene in fold.scenes + [Scene(image, []) for image in fold.negatives]:
-        height, width = scene.image.shape
-        windows = open_windows(root, scene.image, [(0, 0, width, height)], threshold=-2.5)
+        windows = open_windows(PlateWindow, root, scene.image, threshold=-2.5)
         for window in distinct(windows, limit=12):
             middle = (window.x - 2, window.y - 2, 4, 4)
             on_plate = any(containment(middle, plate.box) for plate in scene.plates)

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hdtcore.learning.chance import Rng
 from hdtcore.learning.layers import Standardise, convolution, respond
-from hdtcore.plates.rendering.chance import Rng
 from hdtcore.plates.strips import COLUMNS
 from hdtcore.plates.tiling import TEMPLATE_COLUMNS, restrict, sum_over_tilings
 from hdtcore.plates.training.strip_samples import StripSampler

@@ -7,9 +7,9 @@ import numpy as np
 from hdtcore.arrays import Floats, Image, Integers
 from hdtcore.features.warping import cut
 from hdtcore.geometry import box_corners, grow, homography, image_corners, side_lengths, transform
+from hdtcore.learning import camera
+from hdtcore.learning.chance import Rng, between, log_between, pick
 from hdtcore.plates.alphabet import ALPHABET
-from hdtcore.plates.rendering import camera
-from hdtcore.plates.rendering.chance import Rng, between, log_between, pick
 from hdtcore.plates.rendering.decoys import paint_decoy
 from hdtcore.plates.rendering.designs import RenderedPlate, render_plate
 from hdtcore.plates.rendering.typefaces import Typeface

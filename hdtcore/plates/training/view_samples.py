@@ -18,13 +18,13 @@ from hdtcore.geometry import (
     side_lengths,
     transform,
 )
-from hdtcore.plates.rendering import camera
-from hdtcore.plates.rendering.chance import Rng, between, log_between, pick
+from hdtcore.learning import camera
+from hdtcore.learning.chance import Rng, between, log_between, pick
 from hdtcore.plates.rendering.decoys import paint_decoy
 from hdtcore.plates.rendering.designs import render_plate
 from hdtcore.plates.rendering.typefaces import Typeface
 from hdtcore.plates.training.corpus import Fold, RealPlate, Scene
-from hdtcore.plates.windows import Window, plate_size
+from hdtcore.plates.windows import PlateWindow, plate_size
 
 Shape = tuple[int, int]
 
@@ -144,7 +144,9 @@ class ViewSampler:
         ]
         return View(_expose(rng, image) if expose else image, targets)
 
-    def revisit(self, rng: Rng, scene: Scene, window: Window, shape: Shape, size: float) -> View:
+    def revisit(
+        self, rng: Rng, scene: Scene, window: PlateWindow, shape: Shape, size: float
+    ) -> View:
         """Return a view in which whatever opened a window is about `size` pixels across."""
         x, y = rng.normal((window.x, window.y), 0.05 * window.size)
         zoom = window.size / size * np.exp(rng.normal(0, 0.15))

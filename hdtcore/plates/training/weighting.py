@@ -8,12 +8,12 @@ from hdtcore.arrays import Floats, Integers
 from hdtcore.features.filterbank import CELL_ORIGIN, FilterBank
 from hdtcore.hdt import Parse
 from hdtcore.hdt.problem import ParseProblem
+from hdtcore.learning.chance import Rng, pick
 from hdtcore.learning.perceptron import fit_perceptron
 from hdtcore.learning.svm import fit_svm
 from hdtcore.plates.channels import PART_STRIDE, leaf_points
 from hdtcore.plates.outline import PLATE_HDT, PRUNING, default_weights
 from hdtcore.plates.problem import TilingProblem
-from hdtcore.plates.rendering.chance import Rng, pick
 from hdtcore.plates.strips import COLUMNS
 from hdtcore.plates.tiling import best_tilings, characters_of, restrict, sum_over_tilings
 from hdtcore.plates.training.parts_net import SHAPE, plate_window

@@ -10,6 +10,7 @@ from typing import Literal
 from hdtcore.geometry import Corners, box_centre
 from hdtcore.plates.alphabet import fold
 from hdtcore.results import Plate, Vehicle
+from hdtcore.tracking.contract import pair_up
 
 FORGET_SECONDS = 3.0
 """A track ends when its plate has not been seen for this long."""
@@ -17,6 +18,7 @@ FORGET_SECONDS = 3.0
 _SURE = 0.9
 _CONTINUOUS_SECONDS = 0.5
 _MAX_TEXTS = 16
+_PATIENCE_READS = 5
 
 
 @dataclass(slots=True)
@@ -114,29 +116,51 @@ class Track:
         return self._leading().weight / total if total else 0.0
 
 
-class Tracker:
-    """The open tracks of one stream."""
+class PlateTracker:
+    """See `contract.Tracker`. Its events are vehicles."""
+
+    full_search_seconds, region_search_seconds = 0.35, 0.09
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._numbers = itertools.count(1)
 
-    def update(self, plates: Sequence[Plate], time: float) -> list[Vehicle]:
-        """Give each read to a track, cheapest pairs first, and return the vehicles confirmed."""
-        pairs = sorted(
-            (track.mismatch(plate, time), row, column)
-            for row, track in enumerate(self.tracks)
-            for column, plate in enumerate(plates)
+    @property
+    def needs_pixels(self) -> bool:
+        """Whether another read may confirm a plate."""
+        return any(
+            track.visible and not track.confirmed and track.reads < _PATIENCE_READS
+            for track in self.tracks
         )
+
+    @property
+    def visible(self) -> list[Plate]:
+        """The plates of the last frame."""
+        return [track.plate for track in self.tracks if track.visible]
+
+    def expected(self, time: float) -> tuple[Corners, ...]:
+        """Return the corners of the plates seen lately."""
+        return tuple(track.expected(time) for track in self._recent(time))
+
+    def follows_all(self, time: float) -> bool:
+        """Say whether each is in view and has a speed, which takes two reads."""
+        return all(track.visible and track.reads > 1 for track in self._recent(time))
+
+    def hold(self, time: float) -> None:
+        """Keep the plates in view where they are."""
+        for track in self.tracks:
+            if track.visible:
+                track.hold(time)
+
+    def update(self, results: Sequence[Plate], time: float, size: tuple[int, int]) -> list[Vehicle]:
+        """Give each read to a track, and return the vehicles confirmed."""
+        pairs = pair_up(self.tracks, results, lambda track, plate: track.mismatch(plate, time))
         for track in self.tracks:
             track.visible = False
-        unclaimed = dict(enumerate(plates))
-        for cost, row, column in pairs:
-            if cost < math.inf and column in unclaimed and not self.tracks[row].visible:
-                self.tracks[row].add(unclaimed.pop(column), time)
-        for plate in unclaimed.values():
-            self.tracks.append(Track(next(self._numbers), plate, time))
-            self.tracks[-1].add(plate, time)
+        for owner, plate in pairs:
+            if owner is None:
+                self.tracks.append(owner := Track(next(self._numbers), plate, time))
+            owner.add(plate, time)
         ready = [track for track in self.tracks if not track.confirmed and track.is_sure(reads=2)]
         for track in ready:
             track.confirmed = True
@@ -154,6 +178,9 @@ class Tracker:
                 events += [track.event("confirmed"), track.event("ended")]
         self.tracks = kept
         return events
+
+    def _recent(self, time: float) -> list[Track]:
+        return [track for track in self.tracks if time - track.last_seen < 0.3 or track.visible]
 
 
 def _similarity(first: Plate, second: Plate) -> float:

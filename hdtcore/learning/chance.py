@@ -1,5 +1,6 @@
 """Small random choices, quicker than `Generator.choice`."""
 
+import zlib
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -22,3 +23,8 @@ def between(rng: Rng, low: float, high: float) -> float:
 def log_between(rng: Rng, low: float, high: float) -> float:
     """Return a number whose logarithm is uniform: for sizes."""
     return float(low * (high / low) ** rng.random())
+
+
+def is_held_out(key: str, share: float) -> bool:
+    """Choose this share of all keys, the same ones in every run."""
+    return zlib.crc32(key.encode()) % 1000 < 1000 * share

@@ -5,7 +5,7 @@ import numpy as np
 
 from hdtcore.arrays import Floats, Image
 from hdtcore.geometry import homography, image_corners, side_lengths
-from hdtcore.plates.rendering.chance import Rng, between, log_between
+from hdtcore.learning.chance import Rng, between, log_between
 
 
 def turn_matrix(yaw: float, pitch: float, roll: float) -> Floats:

@@ -1,0 +1,143 @@
+"""The face parser: open windows, compose a face in each, align it, and decide."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdtcore.arrays import Image
+from hdtcore.faces.aligner import Aligned, Aligner
+from hdtcore.faces.finder import Finder, Sketch
+from hdtcore.faces.markup import VIEWS
+from hdtcore.faces.measures import describe
+from hdtcore.faces.model import Cues, FaceModel
+from hdtcore.faces.windows import FaceCrop, FaceWindow
+from hdtcore.features.filterbank import FilterBank
+from hdtcore.geometry import image_corners
+from hdtcore.hdt.windows import distinct, open_windows
+from hdtcore.images import to_grey
+from hdtcore.learning.logistic import chance, sigmoid
+from hdtcore.parsers import Hints
+from hdtcore.results import Face
+
+MAX_WINDOWS = 1024
+"""The most windows composed in one frame, which bounds the time that clutter can take."""
+
+_ROOT_THRESHOLD = -0.8
+_WINDOW_THRESHOLD = -1.0
+_MIN_CONFIDENCE = 0.8
+_PLAINLY_PRESENT, _STILL_PRESENT = 5.0, 0.0
+_SMALLEST_FACE = 12.0
+
+
+@dataclass(frozen=True, slots=True)
+class Find:
+    """Something composed and aligned, which may or may not be a face."""
+
+    aligned: Aligned
+    cues: Cues
+
+
+class FaceParser:
+    """Finds and aligns faces. See `hdtcore.Parser`."""
+
+    kind = "faces"
+
+    def __init__(self, model: FaceModel) -> None:
+        self._model = model
+        self._root, self._parts = FilterBank(model.root), FilterBank(model.parts)
+        self.finder = Finder(model.layouts, model.hdt_weights)
+        self.aligner = Aligner(model.landmarks, model.trees, model.tree_weights)
+
+    def parse(self, image: Image, hints: Hints | None = None) -> list[Face]:
+        """Return the faces in a uint8 BGR or grey image, best first."""
+        image, hints = to_grey(image), hints or Hints()
+        kept: list[tuple[Aligned, float]] = []
+        taken: list[FaceWindow] = []
+
+        def keep(aligned: Aligned, confidence: float) -> None:
+            if _is_in_frame(aligned.crop, image) and not any(map(aligned.crop.repeats, taken)):
+                kept.append((aligned, confidence))
+                taken.append(aligned.crop)
+
+        doubting = hints.regions is None
+        followed = [self._follow(image, FaceCrop.of(place), doubting) for place in hints.expected]
+        for aligned in sorted(filter(None, followed), key=lambda aligned: -aligned.presence):
+            keep(aligned, sigmoid(aligned.presence))
+        for find in self.finds(image, hints, taken):
+            if (confidence := chance(self._model.presence, find.cues)) >= _MIN_CONFIDENCE:
+                keep(find.aligned, confidence)
+        return [
+            describe(
+                aligned.points,
+                aligned.rotation,
+                (image.shape[1], image.shape[0]),
+                confidence=confidence,
+                visible=tuple(aligned.visible.tolist()),
+                view=VIEWS[aligned.view],
+            )
+            for aligned, confidence in sorted(kept, key=lambda pair: -pair[1])
+        ]
+
+    def parse_crop(self, image: Image) -> list[Face]:
+        """Return the face that fills an image, or nothing if there is none."""
+        image = to_grey(image)
+        a, b, c, d = map(tuple, image_corners(image.shape).tolist())
+        faces = self.parse(image, Hints(expected=((a, b, c, d),)))
+        return sorted(faces, key=lambda face: -face.box[2] * face.box[3])[:1]
+
+    def warm_up(self) -> None:
+        """Run every kernel once."""
+        blank = np.zeros(FaceCrop.SHAPE, np.uint8)
+        self.parse(blank)
+        window = FaceWindow(0, 0, FaceWindow.OBJECT_SIZE)
+        self.finder(window, np.zeros_like(self._parts(window.pixels(blank)[None])[0]), threshold=-1)
+        self.aligner.warm_up()
+
+    def finds(self, image: Image, hints: Hints, taken: list[FaceWindow]) -> Iterator[Find]:
+        """Yield what is worth aligning in a grey image, likeliest first, before any is refused.
+
+        Places that `taken` holds by then are passed over, so a caller may add to it meanwhile.
+        """
+        if hints.regions == ():
+            return
+        windows = open_windows(
+            FaceWindow, self._root, image, hints.regions, threshold=_ROOT_THRESHOLD
+        )
+        for window in distinct(windows, limit=MAX_WINDOWS):
+            sketch = (
+                None
+                if any(face.explains(window) for face in taken)
+                else self._sketch(image, window)
+            )
+            if sketch is None or any(map(sketch.crop.repeats, taken)):
+                continue
+            if aligned := self.aligner(image, sketch.crop):
+                root, presence = (min(odds, 8.0) for odds in (sketch.root, aligned.presence))
+                yield Find(aligned, Cues(1.0, root, sketch.score / 10, presence))
+
+    def _sketch(self, image: Image, window: FaceWindow) -> Sketch | None:
+        maps = self._parts(window.pixels(image)[None])[0]
+        return self.finder(window, maps, threshold=_WINDOW_THRESHOLD)
+
+    def _follow(self, image: Image, crop: FaceCrop, doubting: bool) -> Aligned | None:
+        """Re-parse a tracked face from its last pose.
+
+        The head alone follows a plain face. A doubtful one must compose too, as must all of them
+        at each full search, so that no track can settle on the background.
+        """
+        aligned = self.aligner(image, crop)
+        if aligned and aligned.presence > _PLAINLY_PRESENT and not doubting:
+            return aligned
+        held = aligned is not None and aligned.presence > _STILL_PRESENT
+        place = aligned.crop if aligned and held else crop
+        sketch = self._sketch(image, FaceWindow(place.x, place.y, place.size, place.angle))
+        if sketch is None or held:
+            return None if sketch is None else aligned
+        aligned = self.aligner(image, sketch.crop)  # it may have moved further than the head sees
+        return aligned if aligned and aligned.presence > _STILL_PRESENT else None
+
+
+def _is_in_frame(crop: FaceCrop, image: Image) -> bool:
+    height, width = image.shape
+    return 0 <= crop.x < width and 0 <= crop.y < height and crop.size >= _SMALLEST_FACE
