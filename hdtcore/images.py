@@ -1,6 +1,8 @@
 """Pictures from files and from callers, as upright grey arrays."""
 
+import contextlib
 import warnings
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
@@ -30,6 +32,16 @@ def to_grey(image: Image) -> Image:
     return np.ascontiguousarray(image.reshape(image.shape[:2]))
 
 
+def to_colour(image: Image) -> Image:
+    """Check a caller's image, and return it as contiguous BGR."""
+    check_image(image)
+    if image.shape[2:] == (3,):
+        return np.ascontiguousarray(image)
+    return cv2.cvtColor(
+        image, cv2.COLOR_BGRA2BGR if image.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR
+    )
+
+
 def check_image(image: Image) -> None:
     """Raise ParameterError unless this is a uint8 grey, BGR or BGRA array within the limit."""
     if not isinstance(image, np.ndarray):
@@ -52,12 +64,27 @@ def read_image(path: str | PathLike[str], *, colour: bool = False) -> Image:
     Raises:
         DataError: The file is missing, empty, truncated, too large or not a picture.
     """
-    path = Path(path)
+    mode = "RGB" if colour else "L"
+    with open_picture(Path(path), draft=mode) as picture:
+        pixels = _flatten(picture, mode)
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if colour else pixels
+
+
+@contextlib.contextmanager
+def open_picture(path: Path, *, draft: str | None = None) -> Iterator[PIL.Image.Image]:
+    """Open a picture upright, and turn any failure to decode it into DataError.
+
+    With a `draft` mode of "L", a JPEG's chroma is not decoded.
+    """
     try:
         # Pillow warns of odd metadata and of sizes that are refused here anyway. Given a path
         # rather than a file, it maps raw TIFFs into memory and turns them wrongly.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            pixels = _decode(PIL.Image.open(file), "RGB" if colour else "L")
+            picture = PIL.Image.open(file)
+            if picture.width * picture.height > MAX_PIXELS:
+                raise PIL.Image.DecompressionBombError
+            picture.draft(draft, None)
+            yield ImageOps.exif_transpose(picture)
     except PIL.Image.DecompressionBombError as error:
         raise DataError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels") from error
     except PIL.UnidentifiedImageError as error:
@@ -68,14 +95,9 @@ def read_image(path: str | PathLike[str], *, colour: bool = False) -> Image:
     except (OSError, SyntaxError, ValueError, EOFError) as error:  # decoders raise all four
         cause = getattr(error, "strerror", None) or f"truncated, damaged or unsupported ({error})"
         raise DataError(f"{path}: {cause}") from error
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if colour else pixels
 
 
-def _decode(picture: PIL.Image.Image, mode: str) -> Image:
-    if picture.width * picture.height > MAX_PIXELS:
-        raise PIL.Image.DecompressionBombError
-    picture.draft(mode, None)  # for grey, a JPEG's luma without decoding its chroma
-    picture = ImageOps.exif_transpose(picture)
+def _flatten(picture: PIL.Image.Image, mode: str) -> Image:
     if picture.mode.startswith(("I", "F")):  # `convert` would clip these, not scale them
         deep = np.asarray(picture, np.float32)
         picture = PIL.Image.fromarray(cv2.convertScaleAbs(deep, alpha=255 / (deep.max() or 1)))

@@ -76,6 +76,14 @@ class Face:
     track: int | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A class of a region model, and the share of the frame that it covers."""
+
+    label: str
+    share: float
+
+
 Found = Plate | Face
 """Whatever a parser returns a list of."""
 Result = TypeVar("Result", bound=Found)

@@ -23,7 +23,7 @@ from pydantic import (
 )
 
 from hdtcore import ModelError
-from hdtcore.models.archive import KINDS, read_archive
+from hdtcore.models.archive import SHIPPED, read_archive
 from hdtd.defaults import HTTP_BIND, PUBLISH_BIND
 from hdtd.errors import UsageError
 from hdtd.sources import Source
@@ -141,7 +141,7 @@ class Camera(Section, frozen=True):
         if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):
             raise ValueError('expected a list of one or more names, such as ["plates"]')
         models = [
-            name.lower() if name.lower() in KINDS else str(_base(info) / name) for name in names
+            name.lower() if name.lower() in SHIPPED else str(_base(info) / name) for name in names
         ]
         try:
             kinds = [read_archive(model).kind for model in models]

@@ -4,19 +4,20 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from hdtcore.arrays import Floats
+from hdtcore.arrays import Floats, Integers
 from hdtcore.errors import ModelError
 
 FORMAT_VERSION = 1
-KINDS = ("plates", "faces")
-"""Each kind has a shipped model of the same name."""
+SHIPPED = ("plates", "faces")
+"""The kinds that have a shipped model, of the same name."""
+KINDS = (*SHIPPED, "objects", "regions")
 MAX_BYTES = 256 * 2**20
 """The most that a model may unpack to."""
 
@@ -30,6 +31,8 @@ class Archive:
     path: Path
     kind: str
     members: Mapping[str, bytes]
+    labels: tuple[str, ...]
+    """What its user called the object, or the classes."""
 
     def member(self, name: str) -> bytes:
         """Return a member's bytes."""
@@ -57,7 +60,7 @@ class Archive:
 
 def model_path(name: str | PathLike[str]) -> Path:
     """Return the file of a shipped model's name, or else the name as a path."""
-    shipped = isinstance(name, str) and name.lower() in KINDS
+    shipped = isinstance(name, str) and name.lower() in SHIPPED
     return Path(__file__).with_name(f"{name}.hdt".lower()) if shipped else Path(name)
 
 
@@ -66,7 +69,7 @@ def read_archive(name: str | PathLike[str]) -> Archive:
     path = model_path(name)
     if not path.is_file():
         raise ModelError(
-            f"no parser {str(name)!r}: expected {', '.join(map(repr, KINDS))} "
+            f"no parser {str(name)!r}: expected {', '.join(map(repr, SHIPPED))} "
             "or the path of a trained model"
         )
     try:
@@ -76,6 +79,7 @@ def read_archive(name: str | PathLike[str]) -> Archive:
             members = {member: file.read(member) for member in file.namelist()}
         manifest = json.loads(members[_MANIFEST])
         version, kind = manifest["format"], manifest["kind"]
+        labels = tuple(map(str, manifest.get("labels", ())))
     except (
         OSError,
         zipfile.BadZipFile,
@@ -91,14 +95,20 @@ def read_archive(name: str | PathLike[str]) -> Archive:
         raise ModelError(
             f"{path}: a {kind!r} model of format {version}, which this version of hdtd cannot read"
         )
-    return Archive(path, kind, members)
+    return Archive(path, kind, members, labels)
 
 
 def write_archive(
-    path: Path, kind: str, graphs: Mapping[str, bytes], arrays: Mapping[str, Floats]
+    path: Path,
+    kind: str,
+    graphs: Mapping[str, bytes],
+    arrays: Mapping[str, Floats | Integers],
+    *,
+    labels: Sequence[str] = (),
 ) -> None:
     """Write a model, replacing any file at `path` only once the new one is whole."""
-    members = {_MANIFEST: json.dumps({"format": FORMAT_VERSION, "kind": kind}).encode()}
+    manifest = {"format": FORMAT_VERSION, "kind": kind, "labels": list(labels)}
+    members = {_MANIFEST: json.dumps(manifest).encode()}
     members |= {f"{name}.onnx": graph for name, graph in graphs.items()}
     for name, values in arrays.items():
         stream = io.BytesIO()
