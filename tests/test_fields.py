@@ -14,7 +14,13 @@ from hdtcore.fields.network import Network, fit_network, network_loss
 from hdtcore.fields.sampling import gibbs_sweeps
 from hdtcore.fields.shape_learning import learn_shapes, resample, statistics
 from hdtcore.fields.shapes import ShapeField, foreground_chances
-from hdtcore.fields.supervised import Example, learn_field, marginal_loss, pseudo_likelihood_loss
+from hdtcore.fields.supervised import (
+    Example,
+    learn_by_pseudo_likelihood,
+    learn_through_mean_field,
+    marginal_loss,
+    pseudo_likelihood_loss,
+)
 from hdtcore.fields.unsupervised import (
     cluster,
     learn_appearance,
@@ -164,20 +170,34 @@ def test_pseudo_likelihood_is_that_of_the_enumerated_conditionals(rng):
 def test_the_marginal_loss_has_the_gradient_of_mean_field_and_skips_unlabelled_sites(rng):
     field, unaries = random_field(rng, 0.7), rng.normal(size=(3, *TINY))
     truth = one_hot(np.array([[0, 2, 255], [1, 1, 0]]), 3)
-    _, gradient = marginal_loss(field, Example(unaries, truth))
-    assert_gradient(
-        lambda moved: -np.vdot(truth, np.log(mean_field(moved, unaries))) / 5, field, gradient, 1e-3
+
+    def loss(field, unaries):
+        return -np.vdot(truth, np.log(mean_field(field, unaries))) / 5
+
+    _, gradient, in_unaries = marginal_loss(field, Example(unaries, truth))
+    assert_gradient(lambda moved: loss(moved, unaries), field, gradient, 1e-3)
+    assert in_unaries == pytest.approx(slopes(lambda moved: loss(field, moved), unaries), abs=1e-3)
+
+
+def test_learning_through_mean_field_beats_the_best_rule_for_a_site_alone(rng):
+    labels = draw(potts(3, 1.0), rng, 6)
+    features, truths = noisy(labels, rng, 0.7), one_hot(labels, 3).swapaxes(0, 1)
+    pictures = itertools.cycle(zip(features[1:], truths[1:], strict=True))
+    field, network = learn_through_mean_field(
+        potts(3, 0), Network((np.zeros((3, 3)),)), pictures, steps=200, rate=0.03, network_rate=0.05
     )
+    alone = likeliest(fit_gaussians(features[0], truths[0]).unaries(features[0]))
+    whole = likeliest(mean_field(field, network.unaries(features[0])))
+    assert (whole == labels[0]).mean() > (alone == labels[0]).mean() + 0.08
 
 
 def test_pseudo_likelihood_recovers_the_potentials_of_a_sampled_field(rng):
     field = Field(OFFSETS, interactions(rng.normal(0, 0.5, (4, 3, 3))), np.zeros(3))
     truths = [one_hot(labels, 3) for labels in draw(field, rng, 16)]
     examples = [Example(0 * truth, truth) for truth in truths]
-    learned = learn_field(
+    learned = learn_by_pseudo_likelihood(
         potts(3, 0, OFFSETS),
         itertools.cycle(examples),
-        pseudo_likelihood_loss,
         steps=500,
         rate=0.03,
     )
@@ -294,8 +314,8 @@ def test_learned_shapes_clean_a_noisy_mask(rng):
         lambda rng: mean_field(potts(2, 1), np.zeros((3, *TINY))),
         lambda rng: mean_field(potts(2, 1), np.full((2, *TINY), np.nan)),
         lambda rng: gibbs_sweeps(potts(2, 1), np.zeros((2, *TINY)), np.full(TINY, 2), rng),
-        lambda rng: learn_field(
-            potts(2, 1), [Example(SIGNS[:2], SIGNS[:3])], marginal_loss, steps=1, rate=1
+        lambda rng: learn_by_pseudo_likelihood(
+            potts(2, 1), [Example(SIGNS[:2], SIGNS[:3])], steps=1, rate=1
         ),
         lambda rng: learn_shapes([np.zeros(TINY, bool)]),
         lambda rng: foreground_chances(random_shapes(rng, 1), np.full(TINY, np.nan)),

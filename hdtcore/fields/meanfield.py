@@ -10,7 +10,7 @@ from hdtcore.fields.grids import softmax
 from hdtcore.fields.homogeneous import Field
 
 SWEEPS = 5
-DAMPING = 0.5
+DAMPING = 0.3
 """The share of its old belief that a site keeps. All move at once, and could oscillate without."""
 
 

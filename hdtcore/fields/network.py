@@ -40,17 +40,21 @@ class Network:
             values.append(output if layer is self.layers[-1] else np.maximum(output, 0, out=output))
         return values
 
+    def gradients(self, activations: Sequence[Floats], slopes: Floats) -> list[Floats]:
+        """Carry a (labels, sites) derivative in the outputs back to each layer."""
+        gradients = []
+        for index, below in reversed(list(enumerate(activations[:-1]))):
+            gradients.append(np.column_stack([slopes @ below.T, slopes.sum(1)]))
+            if index:
+                slopes = (self.layers[index][:, :-1].T @ slopes) * (below > 0)
+        return gradients[::-1]
+
 
 def network_loss(network: Network, features: Floats, truth: Floats) -> tuple[float, list[Floats]]:
     """Return the cross-entropy of (labels, sites) shares, and its gradient in each layer."""
-    *inputs, scores = network.activations(features)
-    loss, slopes = cross_entropy(softmax(scores), truth)
-    gradients = []
-    for layer, below in zip(reversed(network.layers), reversed(inputs), strict=True):
-        gradients.append(np.column_stack([slopes @ below.T, slopes.sum(1)]))
-        if below is not features:
-            slopes = (layer[:, :-1].T @ slopes) * (below > 0)
-    return loss, gradients[::-1]
+    activations = network.activations(features)
+    loss, slopes = cross_entropy(softmax(activations[-1]), truth)
+    return loss, network.gradients(activations, slopes)
 
 
 def fit_network(

@@ -7,7 +7,7 @@ has, and so learns to mend the appearance model's mistakes.
 """
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from hdtcore.fields.adam import Adam, Report, unreported
 from hdtcore.fields.grids import cross_entropy, softmax
 from hdtcore.fields.homogeneous import Field, Gradient
 from hdtcore.fields.meanfield import DAMPING, SWEEPS, sweeps_of
+from hdtcore.fields.network import Network
 
 
 class Example(NamedTuple):
@@ -32,9 +33,6 @@ class Example(NamedTuple):
     truth: Floats
 
 
-Loss = Callable[[Field, Example], tuple[float, Gradient]]
-
-
 def pseudo_likelihood_loss(field: Field, example: Example) -> tuple[float, Gradient]:
     """Return the mean of -log p(a site's label | all the others), and its gradient."""
     neighbours = field.neighbours(example.truth)
@@ -42,26 +40,29 @@ def pseudo_likelihood_loss(field: Field, example: Example) -> tuple[float, Gradi
     return loss, field.gradient(slopes, neighbours)
 
 
-def marginal_loss(field: Field, example: Example) -> tuple[float, Gradient]:
-    """Return the mean of -log(a site's label's marginal by `mean_field`), and its gradient."""
-    *earlier, last = sweeps_of(field, example.unaries, SWEEPS)
-    loss, slopes = cross_entropy(last.marginals, example.truth)
-    potentials, biases = field.gradient(slopes, last.neighbours)
-    pull: Floats = np.zeros_like(slopes)  # the derivative in the beliefs after a sweep
-    for neighbours, marginals in reversed(earlier):
+def marginal_loss(field: Field, example: Example) -> tuple[float, Gradient, Floats]:
+    """Return the mean of -log(the true label's marginal by `mean_field`), and its gradients.
+
+    They are in the field's parameters and in the unaries.
+    """
+    sweeps = list(sweeps_of(field, example.unaries, SWEEPS))
+    loss, slopes = cross_entropy(sweeps[-1].marginals, example.truth)
+    before = [softmax(example.unaries), *(sweep.marginals for sweep in sweeps[:-1])]
+    gradients, in_unaries = [], slopes
+    pull: Floats = np.zeros_like(slopes)  # the derivative in the beliefs that a sweep read
+    for index, marginals in reversed(list(enumerate(before))):
+        gradients.append(field.gradient(slopes, sweeps[index].neighbours))
         # Edges serve both their ends alike, so `support` is its own adjoint.
         pull = DAMPING * pull + field.support(field.neighbours(slopes)).reshape(slopes.shape)
-        slopes = (1 - DAMPING) * marginals * (pull - (marginals * pull).sum(0))
+        slopes = (1 - DAMPING if index else 1) * marginals * (pull - (marginals * pull).sum(0))
         slopes[np.abs(slopes) < 1e-15] = 0  # on their way to being denormal, and slow
-        gradient = field.gradient(slopes, neighbours)
-        potentials, biases = potentials + gradient.potentials, biases + gradient.biases
-    return loss, Gradient(potentials, biases)
+        in_unaries = in_unaries + slopes
+    return loss, Gradient(*(np.sum(part, 0) for part in zip(*gradients, strict=True))), in_unaries
 
 
-def learn_field(
+def learn_by_pseudo_likelihood(
     field: Field,
     examples: Iterable[Example],
-    loss: Loss,
     *,
     steps: int,
     rate: float,
@@ -73,7 +74,6 @@ def learn_field(
     Args:
         field: Its offsets are kept, and its parameters are the start.
         examples: Of any sizes, in random order. They may be made as they are asked for.
-        loss: `pseudo_likelihood_loss` or `marginal_loss`.
         steps: How many examples to take.
         rate: About the most that a parameter moves in a step.
         ridge: The weight of half the squared potentials, beside the loss of one site.
@@ -81,11 +81,46 @@ def learn_field(
     """
     adam = Adam(rate, steps, report, floor=1e-4)
     for example in itertools.islice(examples, steps):
-        field.check(example.unaries)
-        if example.truth.shape != example.unaries.shape:
-            raise ParameterError(
-                f"expected truth of shape {example.unaries.shape}, got {example.truth.shape}"
-            )
-        value, (potentials, biases) = loss(field, example)
+        _check(field, example)
+        value, (potentials, biases) = pseudo_likelihood_loss(field, example)
         field = field.moved(adam.step(value, [potentials + ridge * field.potentials, biases]))
     return field
+
+
+def learn_through_mean_field(
+    field: Field,
+    network: Network,
+    pictures: Iterable[tuple[Floats, Floats]],
+    *,
+    steps: int,
+    rate: float,
+    network_rate: float,
+    ridge: float = 0.0,
+    report: Report = unreported,
+) -> tuple[Field, Network]:
+    """Return the field and its appearance model after both descend the marginal loss.
+
+    Each picture is its (features, rows, columns) and its truth. `network_rate` is the network's
+    `rate`, and the other arguments are those of `learn_by_pseudo_likelihood`.
+    """
+    adam, network_adam = (
+        Adam(rate, steps, report, floor=1e-4),
+        Adam(network_rate, steps, floor=1e-4),
+    )
+    for features, truth in itertools.islice(pictures, steps):
+        activations = network.activations(features.reshape(len(features), -1))
+        example = Example(activations[-1].reshape(-1, *features.shape[1:]), truth)
+        _check(field, example)
+        loss, (potentials, biases), slopes = marginal_loss(field, example)
+        field = field.moved(adam.step(loss, [potentials + ridge * field.potentials, biases]))
+        gradients = network.gradients(activations, slopes.reshape(len(slopes), -1))
+        network = Network(tuple(map(np.add, network.layers, network_adam.step(loss, gradients))))
+    return field, network
+
+
+def _check(field: Field, example: Example) -> None:
+    field.check(example.unaries)
+    if example.truth.shape != example.unaries.shape:
+        raise ParameterError(
+            f"expected truth of shape {example.unaries.shape}, got {example.truth.shape}"
+        )
