@@ -1,7 +1,7 @@
 """Learning a region model, from label images or from pictures alone."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +17,11 @@ from hdtcore.fields.supervised import learn_through_mean_field
 from hdtcore.fields.unsupervised import cluster, learn_appearance, learn_field_and_appearance
 from hdtcore.images import read_image
 from hdtcore.labels import read_text
+from hdtcore.learning.progress import Progress
 from hdtcore.masks import UNLABELLED, read_label_image
 from hdtcore.regions.features import PLAIN_FEATURES, SIZE, reduced, site_features
 from hdtcore.regions.model import HIDDEN, MAX_CLASSES, RegionModel
 from hdtcore.regions.samples import Scene, View, endless_views
-
-Progress = Callable[[str, int, int, float], None]
-"""Called with a stage's name, its steps done, its steps in all, and the recent loss."""
 
 OFFSETS = star_offsets((1, 3, 6, 11, 19))
 POTTS_PENALTY = 1.0
