@@ -1,63 +1,57 @@
 """CPU time through each interface: the library, `hdtd parse` and the daemon, beside decoding.
 
-    python benchmarks/interfaces.py PICTURE VIDEO...
+    python benchmarks/interfaces.py PARSER PICTURE VIDEO...
 
 The picture is scaled and tiled to other sizes. Each video is also played by a real daemon.
 """
 
-import resource
-import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import hdtd  # noqa: F401  # isort: skip  (one thread, before numpy loads)
+from timing import HDTD, milliseconds  # isort: skip
 import cv2
 import msgpack
 import numpy as np
 
 import hdtcore
+from hdtcore.parsers import COLOUR_KINDS
 from hdtd.commands.files import video_frames
 from hdtd.commands.watch import subscription
 
-HDTD = [sys.executable, "-m", "hdtd"]
+PARSER = sys.argv[1]
 ENDPOINT = "tcp://127.0.0.1:15556"
 
 
-def milliseconds(work: Callable[[], object], repeats: int = 1) -> float:
-    """Return the median CPU time of some work, that of its finished child processes included."""
-
-    def clock() -> float:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.process_time() + children.ru_utime + children.ru_stime
-
-    times = []
-    for _ in range(repeats):
-        began = clock()
-        work()
-        times.append(1000 * (clock() - began))
-    return statistics.median(times)
-
-
 def time_library(parser: hdtcore.Parser[Any], path: Path) -> None:
-    """Print `parse` on one picture at several sizes, on many plates, and on noise."""
-    picture = hdtcore.read_image(path)
+    """Print `parse` on one picture at several sizes, on many copies of it, and on noise."""
+    picture = hdtcore.read_image(path, colour=True)
     sizes = ((320, 240), (640, 480), (1280, 720), (1920, 1080), (3840, 2160))
     cases = {f"{width}x{height}": cv2.resize(picture, (width, height)) for width, height in sizes}
-    cases["3840x2160, tiled 6 by 6"] = np.tile(cv2.resize(picture, (640, 360)), (6, 6))
+    cases["3840x2160, tiled 6 by 6"] = np.tile(cv2.resize(picture, (640, 360)), (6, 6, 1))
     cases["1920x1080, noise"] = np.random.default_rng(0).integers(0, 256, (1080, 1920), np.uint8)
     for name, image in cases.items():
-        plates = len(parser.parse(image))
-        print(f"{name}: {milliseconds(partial(parser.parse, image), 9):.1f} ms, {plates} plates")
+        count = len(parser.parse(image))
+        print(
+            f"{name}: {milliseconds(partial(parser.parse, image), 9):.1f} ms, {count} {parser.kind}"
+        )
 
 
 def play(arguments: list[str], latencies: list[float]) -> None:
     """Run the daemon to the end of its file, and note each frame's latency."""
-    command = [*HDTD, "run", "--publish", ENDPOINT, "--http", "127.0.0.1:0", *arguments]
+    command = [
+        *HDTD,
+        "run",
+        "--parser",
+        PARSER,
+        "--publish",
+        ENDPOINT,
+        "--http",
+        "127.0.0.1:0",
+        *arguments,
+    ]
     with (
         subscription(ENDPOINT, ["frame/"]) as socket,
         subprocess.Popen(command, stderr=subprocess.DEVNULL) as daemon,
@@ -74,12 +68,19 @@ def time_video(parser: hdtcore.Parser[Any], path: Path, still: Path) -> None:
     stream, latencies = hdtcore.Stream(parser), list[float]()
 
     def parse(file: Path) -> float:
-        return milliseconds(lambda: subprocess.check_output([*HDTD, "parse", file]))
+        return milliseconds(
+            lambda: subprocess.check_output([*HDTD, "parse", "--parser", PARSER, file])
+        )
 
     costs = {
         "decoding": milliseconds(lambda: [frame.pts for frame in video_frames(path)]),
         "Stream": milliseconds(
-            lambda: [stream.process(frame.grey, frame.pts) for frame in video_frames(path)]
+            lambda: [
+                stream.process(
+                    frame.colour() if parser.kind in COLOUR_KINDS else frame.grey, frame.pts
+                )
+                for frame in video_frames(path)
+            ]
         ),
         "hdtd parse": parse(path) - parse(still),
         "daemon": milliseconds(lambda: play(["--source", str(path)], latencies))
@@ -87,7 +88,7 @@ def time_video(parser: hdtcore.Parser[Any], path: Path, still: Path) -> None:
     }
     print(
         f"{path.name}, ms a frame:",
-        ", ".join(f"{name} {cost / frames:.1f}" for name, cost in costs.items()),
+        ", ".join(f"{name} {cost / frames:.2f}" for name, cost in costs.items()),
     )
     median, slow = np.percentile(latencies, [50, 99])
     print(
@@ -98,13 +99,13 @@ def time_video(parser: hdtcore.Parser[Any], path: Path, still: Path) -> None:
 
 def main() -> None:
     """Print every table."""
-    picture, *videos = map(Path, sys.argv[1:])
-    parser = hdtcore.load("plates")
+    picture, *videos = map(Path, sys.argv[2:])
+    parser = hdtcore.load(PARSER)
     parser.warm_up()
     time_library(parser, picture)
     for name, arguments in (
         ("--help", ["--help"]),
-        ("parse, one picture", ["parse", str(picture)]),
+        ("parse, one picture", ["parse", "--parser", PARSER, str(picture)]),
     ):
         cost = milliseconds(partial(subprocess.check_output, [*HDTD, *arguments]), 3)
         print(f"hdtd {name}: {cost:.0f} ms")

@@ -9,13 +9,11 @@ for each with `cpu_ms` and `plates`. Both sides are timed from a decoded BGR ima
 import argparse
 import itertools
 import json
-import shlex
 import statistics
-import subprocess
 import time
 from pathlib import Path
 
-import hdtd  # noqa: F401  # isort: skip  (one thread, before numpy loads)
+from timing import json_lines  # isort: skip
 import hdtcore
 from hdtcore import Parser, Plate, read_image
 from hdtcore.geometry import overlap
@@ -40,8 +38,7 @@ def run_ours(parser: Parser[Plate], paths: list[Path], *, crops: bool) -> Run:
 
 def run_peer(command: str, paths: list[Path], *, crops: bool) -> Run:
     """Run the peer's command on the images."""
-    arguments = [*shlex.split(command), *["--crops"] * crops, *map(str, paths)]
-    lines = [json.loads(line) for line in subprocess.check_output(arguments).splitlines()]
+    lines = json_lines(command, *["--crops"] * crops, *paths)
     nowhere = ((0, 0), (0, 0), (0, 0), (0, 0))
     reads = [
         [

@@ -11,7 +11,7 @@ from hdtcore.errors import DataError, HdtError, ModelError, ParameterError
 from hdtcore.faces.measures import cut_face
 from hdtcore.images import read_image
 from hdtcore.parsers import Hints, Parser, load
-from hdtcore.results import Face, Plate, Reading, Vehicle
+from hdtcore.results import Face, Object, Part, Plate, Reading, Region, Vehicle
 from hdtcore.tracking.stream import Stream, Update
 
 __all__ = [
@@ -20,10 +20,13 @@ __all__ = [
     "HdtError",
     "Hints",
     "ModelError",
+    "Object",
     "ParameterError",
     "Parser",
+    "Part",
     "Plate",
     "Reading",
+    "Region",
     "Stream",
     "Update",
     "Vehicle",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hdtcore.arrays import Floats
+from hdtcore.arrays import Complexes, Flags, Floats
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
@@ -88,3 +88,24 @@ def merge_boxes(boxes: Sequence[Box]) -> list[Box]:
             grown = bounding_box(np.concatenate([box_corners(b) for b in (grown, *touching)]))
         merged.append(grown)
     return merged
+
+
+def mask_overlap(first: Flags, second: Flags) -> float:
+    """Return the intersection over union of two masks."""
+    return int(np.count_nonzero(first & second)) / (int(np.count_nonzero(first | second)) or 1)
+
+
+def mask_box(mask: Flags) -> Box:
+    """Return the box around a mask's pixels."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return x - 0.5, y - 0.5, width, height
+
+
+def as_complex(points: Floats) -> Complexes:
+    """Return (..., 2) points as x + iy."""
+    return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]
+
+
+def as_points(numbers: Complexes) -> Floats:
+    """Undo `as_complex`."""
+    return np.ascontiguousarray(numbers, np.complex128)[..., None].view(np.float64)

@@ -32,13 +32,12 @@ def read_text(path: Path) -> str:
         raise DataError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def read_lines(folder: Path, kind: type[Line]) -> list[Line]:
-    """Read a folder's labels.
+def read_lines(path: Path, kind: type[Line]) -> list[Line]:
+    """Read a file that has a JSON object on each line.
 
     Raises:
         DataError: The file is missing or empty, or a line is wrong. The message names the line.
     """
-    path = folder / LABELS_FILE
     labels = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         try:

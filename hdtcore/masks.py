@@ -37,9 +37,9 @@ def files_by_stem(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> di
         raise DataError(f"{folder}: no such folder")
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in suffixes and not path.name.startswith("."):
-            if (other := files.setdefault(path.stem.lower(), path)) != path:
-                raise DataError(f"{path}: {other.name} has the same stem; keep one of them")
+        wanted = path.suffix.lower() in suffixes and not path.name.startswith(".")
+        if wanted and (other := files.setdefault(path.stem.lower(), path)) != path:
+            raise DataError(f"{path}: {other.name} has the same stem; keep one of them")
     return files
 
 

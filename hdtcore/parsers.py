@@ -10,6 +10,9 @@ from hdtcore.geometry import Box, Corners
 from hdtcore.models.archive import Archive, read_archive
 from hdtcore.results import Face, Plate, Result
 
+COLOUR_KINDS = frozenset({"objects", "regions"})
+"""The kinds of parser that use colour. The others see only grey."""
+
 
 @dataclass(frozen=True, slots=True)
 class Hints:
@@ -67,6 +70,16 @@ def _parser_of(archive: Archive) -> Parser[Any]:
         from hdtcore.faces.parser import FaceParser
 
         return FaceParser(FaceModel.from_archive(archive))
+    if archive.kind == "objects":
+        from hdtcore.objects.model import ObjectModel
+        from hdtcore.objects.parser import ObjectParser
+
+        return ObjectParser(ObjectModel.from_archive(archive))
+    if archive.kind == "regions":
+        from hdtcore.regions.model import RegionModel
+        from hdtcore.regions.parser import RegionParser
+
+        return RegionParser(RegionModel.from_archive(archive))
     from hdtcore.plates.model import PlateModel
     from hdtcore.plates.parser import PlateParser
 

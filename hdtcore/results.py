@@ -77,6 +77,52 @@ class Face:
 
 
 @dataclass(frozen=True, slots=True)
+class Part:
+    """A node of an object's parse tree.
+
+    Attributes:
+        name: Its level, from 0 for the leaves, and its number in that level, as in "1.3".
+        parent: The name of the part that it belongs to, or None for the whole object.
+        x: Where it is in the frame.
+        y: Likewise.
+        angle: Degrees clockwise from how it lies in the examples.
+        scale: Its size over its size in the examples.
+        seen: False if it was placed by the parts round it.
+    """
+
+    name: str
+    parent: str | None
+    x: float
+    y: float
+    angle: float
+    scale: float
+    seen: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Object:
+    """An object that a user taught, in one picture.
+
+    Attributes:
+        label: What its model calls it.
+        confidence: The chance that it is one.
+        box: x, y, width and height around it, within the frame.
+        boundary: The leaves, in order round the outline or in the order of the labelled points.
+        parts: The parse tree, with children before their parents.
+        mirrored: Whether it faces the other way from the examples.
+        track: The same number for as long as a stream follows it. None in a still.
+    """
+
+    label: str
+    confidence: float
+    box: Box
+    boundary: tuple[Point, ...]
+    parts: tuple[Part, ...]
+    mirrored: bool
+    track: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Region:
     """A class of a region model, and the share of the frame that it covers."""
 
@@ -84,7 +130,7 @@ class Region:
     share: float
 
 
-Found = Plate | Face
+Found = Plate | Face | Object | Region
 """Whatever a parser returns a list of."""
 Result = TypeVar("Result", bound=Found)
 

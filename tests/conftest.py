@@ -2,6 +2,8 @@ import pytest
 from hypothesis import settings
 
 import hdtcore
+from beasts import example
+from hdtcore.objects.training.recipe import Lesson, teach
 from hdtd.traffic import Traffic, write_clip
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -14,6 +16,21 @@ def parser():
     loaded = hdtcore.load("plates")
     loaded.warm_up()
     return loaded
+
+
+@pytest.fixture(scope="session")
+def faces():
+    loaded = hdtcore.load("faces")
+    loaded.warm_up()
+    return loaded
+
+
+@pytest.fixture(scope="session")
+def beast_model(tmp_path_factory):
+    """The path of a model taught from one drawn animal."""
+    path = tmp_path_factory.mktemp("models") / "beast.hdt"
+    teach([example()], lesson=Lesson(label="beast")).save(path)
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -120,3 +120,14 @@ def camera(source, name="gate", **settings):
         f"{key} = {json.dumps(value)}" for key, value in {"source": str(source), **settings}.items()
     ]
     return "\n".join([f"[cameras.{name}]", *lines, ""])
+
+
+VARYING = {"run_id", "published_at", "captured_at", "camera", "first_seen", "last_seen"}
+
+
+def results(messages):
+    return [
+        {key: value for key, value in message.items() if key not in VARYING}
+        for message in messages
+        if message["type"] != "status"
+    ]

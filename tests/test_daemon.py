@@ -15,20 +15,10 @@ import pytest
 
 from hdtcore.plates.alphabet import fold
 from hdtd.traffic import write_clip
-from running import ANY_PORTS, alive, camera, daemon, hdtd, json_lines, processes, until
+from running import ANY_PORTS, alive, camera, daemon, hdtd, json_lines, processes, results, until
 from scenery import backdrop, scene
 
 pytestmark = pytest.mark.usefixtures("parser")
-
-VARYING = {"run_id", "published_at", "captured_at", "camera", "first_seen", "last_seen"}
-
-
-def results(messages):
-    return [
-        {key: value for key, value in message.items() if key not in VARYING}
-        for message in messages
-        if message["type"] != "status"
-    ]
 
 
 def test_the_daemon_and_parse_agree_on_a_file(tmp_path):

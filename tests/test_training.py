@@ -1,4 +1,4 @@
-"""`hdtd train plates` on a tiny rendered data set. These need the `train` extra."""
+"""`hdtd train` for plates and faces, on tiny rendered data sets. These need the `train` extra."""
 
 import json
 
@@ -9,6 +9,7 @@ import pytest
 import hdtcore
 from hdtcore.geometry import bounding_box
 from hdtcore.plates.rendering.designs import render_plate
+from portraits import add_face, error, portrait, wall, write_pts
 from running import hdtd
 from scenery import TYPEFACES, add_plate, backdrop, scene
 
@@ -64,6 +65,34 @@ def test_a_fine_tuned_model_still_reads(tmp_path, data):
 
     assert result.returncode == 0, result.stderr
     assert [plate.text for plate in hdtcore.load(tmp_path / "m.hdt").parse(scene())] == ["KT482XA"]
+
+
+def test_faces_are_trained_from_pts_files_and_fine_tuned(tmp_path):
+    portraits, scenes = (tmp_path / kind / "train" for kind in ("landmarks", "scenes"))
+    portraits.mkdir(parents=True)
+    scenes.mkdir(parents=True)
+    for index in range(60):
+        image = wall((160, 160))
+        write_pts(portraits / f"{index}.pts", add_face(image, (80, 80), 60, yaw=index * 2 - 60))
+        cv2.imwrite(portraits / f"{index}.png", image)
+        cv2.imwrite(scenes / f"{index}.jpg", backdrop((120, 160), index))
+    labels = (json.dumps({"image": f"{index}.jpg", "faces": []}) for index in range(60))
+    (scenes / "labels.jsonl").write_text("\n".join(labels))
+
+    def train(name, *options):
+        result = hdtd(
+            "train", "faces", "--data", tmp_path, "--out", tmp_path / name, *options, timeout=300
+        )
+        assert result.returncode == 0, result.stderr
+        return hdtcore.load(tmp_path / name), result.stderr
+
+    untrained, log = train("new.hdt", "--effort", 0.0002)
+    tuned, _ = train("tuned.hdt", "--effort", 0.002, "--from", "faces")
+
+    image, points = portrait()
+    assert "landmarks: step 4 of 4" in log
+    assert untrained.parse(wall()) == []
+    assert error(*tuned.parse(image), points) < 0.03
 
 
 def test_a_model_of_another_run_is_not_replaced(tmp_path, data):

@@ -98,7 +98,8 @@ class Capture:
             self._hub.send(wire.encode(wire.Captured(stamp, due, None)))
         else:
             header = wire.encode(wire.Captured(stamp, due, tuple(changes)))
-            self._hub.send_multipart([header, frame.grey.data], copy=False)
+            pixels = frame.colour() if self._orders.colour else frame.grey
+            self._hub.send_multipart([header, pixels.data], copy=False)
 
     def _report(self, state: wire.State, reason: str | None = None) -> None:
         self._spoke_at = time.monotonic()

@@ -3,7 +3,7 @@
 import logging
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -18,6 +18,9 @@ app.add_typer(train_app, name="train")
 ParserName = Annotated[
     str, Option(metavar="NAME", help='"plates", "faces", or the path of a trained model.')
 ]
+Images = Annotated[Path, Option(metavar="DIR", help="The pictures, or one picture.")]
+Masks = Annotated[Path | None, Option(metavar="DIR", help="Their masks, or one mask.")]
+Points = Annotated[Path | None, Option(metavar="FILE", help="Labelled points, as JSON lines.")]
 Smoothing = Annotated[bool, Option(help="Steady faces in video.")]
 Out = Annotated[Path, Option(metavar="MODEL", help="The file to write.")]
 Work = Annotated[Path | None, Option(metavar="DIR", help="For checkpoints, by default MODEL.work.")]
@@ -133,13 +136,16 @@ def parse(
     draw: Annotated[
         Path | None, Option(metavar="DIR", help="Write pictures of the results here.")
     ] = None,
-    crops: Annotated[bool, Option("--crops", help="Each image is one plate or face.")] = False,
+    masks: Annotated[
+        Path | None, Option(metavar="DIR", help="Write masks of objects or regions here.")
+    ] = None,
+    crops: Annotated[bool, Option("--crops", help="Each image is one object alone.")] = False,
     smoothing: Smoothing = True,
 ) -> None:
     """Parse files, and print the daemon's messages as JSON lines."""
     from hdtd.commands.parse import parse_paths
 
-    clean = parse_paths(parser, paths, draw=draw, crops=crops, smoothing=smoothing)
+    clean = parse_paths(parser, paths, draw=draw, masks=masks, crops=crops, smoothing=smoothing)
     raise typer.Exit(0 if clean else 1)
 
 
@@ -149,11 +155,34 @@ def evaluate(
     parser: ParserName = "plates",
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     errors: Annotated[bool, Option("--errors", help="List each mistake too.")] = False,
+    points: Points = None,
+    report: Annotated[
+        Path | None, Option(metavar="DIR", help="Write an object model's diagnostics here.")
+    ] = None,
 ) -> None:
     """Score a parser on labelled data."""
     from hdtd.commands.evaluate import evaluate_folder
 
-    raise typer.Exit(0 if evaluate_folder(parser, folder, as_json=as_json, errors=errors) else 1)
+    clean = evaluate_folder(
+        parser, folder, as_json=as_json, errors=errors, points=points, report=report
+    )
+    raise typer.Exit(0 if clean else 1)
+
+
+@app.command()
+def zone(
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="One camera's pictures or video.")
+    ],
+    parser: Annotated[str, Option(metavar="MODEL", help="A model of regions.")],
+    classes: Annotated[
+        list[str] | None, Option("--class", metavar="NAME", help='By default "road".')
+    ] = None,
+) -> None:
+    """Suggest a polygon round the road, or any class, that a fixed camera sees."""
+    from hdtd.commands.zone import print_zone
+
+    print_zone(parser, paths, classes or ["road"])
 
 
 @app.command()
@@ -195,6 +224,60 @@ def train_faces(
     from hdtd.commands.train import Request, train_face_model
 
     train_face_model(Request(data, out, work, start, effort, seed))
+
+
+@train_app.command("object")
+def train_object(
+    images: Images,
+    out: Out,
+    masks: Masks = None,
+    points: Points = None,
+    val: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Holds images/ and masks/ to choose the weights on."),
+    ] = None,
+    dictionary: Annotated[
+        Literal["classic", "learned"] | None,
+        Option(help="By default learned, from 30 examples on and with the train extra."),
+    ] = None,
+    label: Annotated[str | None, Option(help="The object's name, by default MODEL's stem.")] = None,
+    leaves: Annotated[int, Option(min=3, max=128, help="Points along the boundary.")] = 24,
+    work: Work = None,
+    effort: Effort = 1.0,
+    seed: Seed = 0,
+) -> None:
+    """Teach an object from one or many pictures and masks, matched by stem."""
+    from hdtd.commands.teach import ObjectOptions, teach_object
+    from hdtd.commands.train import Request
+
+    options = ObjectOptions(
+        masks=masks,
+        points=points,
+        validation=val,
+        dictionary=dictionary,
+        label=label,
+        leaves=leaves,
+    )
+    teach_object(Request(images, out, work, None, effort, seed), options)
+
+
+@train_app.command("regions")
+def train_regions(
+    images: Images,
+    out: Out,
+    masks: Masks = None,
+    classes: Annotated[
+        int | None, Option(min=2, max=32, metavar="N", help="Find this many, with no masks.")
+    ] = None,
+    names: Annotated[
+        Path | None, Option(metavar="FILE", help="A class a line; by default a classes.txt nearby.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Learn to label every pixel, from label images (255 is unlabelled) or from none."""
+    from hdtd.commands.teach import teach_regions
+
+    teach_regions(images, masks, out, classes=classes, names=names, seed=seed)
 
 
 def main() -> None:

@@ -147,9 +147,9 @@ class Camera(Section, frozen=True):
             kinds = [read_archive(model).kind for model in models]
         except ModelError as error:
             raise ValueError(str(error)) from error
-        if len(set(kinds)) < len(kinds):
-            raise ValueError(f"expected one parser of each kind, got {', '.join(kinds)}")
-        return models
+        if twice := [kind for kind in kinds if kinds.count(kind) > 1 and kind != "objects"]:
+            raise ValueError(f"expected one parser of each kind but objects, got two of {twice[0]}")
+        return list(dict.fromkeys(models))
 
     @model_validator(mode="after")
     def _settings_fit_the_source(self) -> "Camera":

@@ -37,10 +37,16 @@ class Frame:
     pts: float
     grey: Image
     original: av.VideoFrame
+    mirrored: bool = False
+
+    def in_a_mirror(self) -> "Frame":
+        """Return the frame flipped from left to right."""
+        return replace(self, grey=cv2.flip(self.grey, 1), mirrored=True)
 
     def colour(self) -> Image:
         """Return the frame as upright BGR."""
-        return _upright(self.original.to_ndarray(format="bgr24"), self.original)
+        pixels = _upright(self.original.to_ndarray(format="bgr24"), self.original)
+        return cv2.flip(pixels, 1) if self.mirrored else np.ascontiguousarray(pixels)
 
 
 def read_frames(source: Source) -> Generator[Frame, None, None]:
@@ -60,7 +66,7 @@ def read_frames(source: Source) -> Generator[Frame, None, None]:
             url, format=input_format, options=options, timeout=timeout, metadata_errors="replace"
         ) as container:
             for frame in _frames(container, live=source.live):
-                yield replace(frame, grey=cv2.flip(frame.grey, 1)) if source.mirror else frame
+                yield frame.in_a_mirror() if source.mirror else frame
                 waiting_since = time.monotonic()
     except (av.FFmpegError, OSError) as error:
         # FFmpeg reports a timeout under several names, and `str(error)` holds the whole URL.

@@ -1,11 +1,12 @@
 """Drawing results on a picture."""
 
+import colorsys
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from hdtcore import Face, Plate
+from hdtcore import Face, Object, Plate, Region
 from hdtcore.arrays import Image, Integers
 from hdtcore.faces import rotations
 from hdtcore.faces.markup import NOSE_TIP
@@ -13,22 +14,51 @@ from hdtcore.geometry import Box
 from hdtcore.results import Found
 
 _SURE, _UNSURE, _INK, _GAZE = (90, 220, 60), (40, 190, 255), (20, 20, 20), (255, 160, 60)
+_PAPER = (245, 245, 245)
 _SHIFT = 4  # OpenCV draws at fractions of a pixel given in this many bits
 
 
 def draw_results(picture: Image, results: Sequence[Found]) -> None:
     """Draw each result on a BGR picture, with a caption above."""
     scale = max(0.45, picture.shape[1] / 1800)
-    for found in results:
+    for rank, found in enumerate(results):
+        if isinstance(found, Region):
+            if found.share >= 0.02:
+                below = (0, 28 * scale / 0.6 * (rank + 1), 0, 0)
+                _caption(picture, f"{found.label} {found.share:.0%}", below, _PAPER, scale)
+            continue
         colour = _SURE if found.confidence >= 0.9 else _UNSURE
+        name = "" if found.track is None else f"#{found.track}"
         if isinstance(found, Plate):
             pen = max(1, round(2 * scale)) + 1
             cv2.polylines(picture, [_fine(found.corners)], True, colour, pen, cv2.LINE_AA, _SHIFT)
             name = found.text
-        else:
+        elif isinstance(found, Face):
             _draw_face(picture, found)
-            name = "" if found.track is None else f"#{found.track}"
+        else:
+            _draw_leaves(picture, found)
+            name = f"{found.label} {name}".strip()
         _caption(picture, f"{name} {found.confidence:.2f}".strip(), found.box, colour, scale)
+
+
+def hue(turns: float) -> tuple[int, ...]:
+    """Return a bright BGR colour from a place on the colour wheel."""
+    return tuple(round(255 * level) for level in colorsys.hsv_to_rgb(turns, 0.85, 1)[::-1])
+
+
+def tint(picture: Image, labels: Image) -> None:
+    """Colour a BGR picture where a mask is true, or everywhere by each pixel's class index."""
+    wheel = np.array([hue(0.38 * index + 0.45) for index in range(256)], np.uint8)
+    where = labels if labels.dtype == bool else np.s_[:]
+    picture[where] = cv2.addWeighted(picture, 0.6, wheel[labels.astype(np.uint8)], 0.4, 0)[where]
+
+
+def _draw_leaves(picture: Image, found: Object) -> None:
+    """Join the leaves in order. Each has the same colour in every picture."""
+    points, radius = _fine(found.boundary), int(max(2, max(found.box[2:]) / 80) * 2**_SHIFT)
+    cv2.polylines(picture, [points], True, _PAPER, 1, cv2.LINE_AA, _SHIFT)
+    for index, point in enumerate(points.tolist()):
+        cv2.circle(picture, point, radius, hue(index / len(points)), -1, cv2.LINE_AA, _SHIFT)
 
 
 def _draw_face(picture: Image, face: Face) -> None:

@@ -10,6 +10,7 @@ import zmq
 from hdtcore import Stream, Update
 from hdtcore.geometry import Box, merge_boxes
 from hdtcore.models.archive import read_archive
+from hdtcore.parsers import COLOUR_KINDS
 from hdtcore.results import Found
 from hdtd import wire
 from hdtd.config import Camera
@@ -65,7 +66,8 @@ class Lane:
         """Return the orders for a new capture process. A file carries on where the last stopped."""
         camera = self.camera
         start_time = camera.start_time.timestamp() if camera.start_time else None
-        return wire.CaptureOrders(camera.feed, camera.loop, start_time, self._next_frame)
+        colour = not COLOUR_KINDS.isdisjoint(self.kinds.values())
+        return wire.CaptureOrders(camera.feed, camera.loop, start_time, self._next_frame, colour)
 
     def receive_frame(self, header: wire.Captured, pixels: zmq.Frame | None) -> None:
         """Take a frame or a tick from capture."""
@@ -183,9 +185,11 @@ class Lane:
         return changes or []
 
     def _report(self, header: wire.Captured, updates: dict[str, Update[Found]]) -> None:
-        self._reporter.frame(
-            header.stamp, {self.kinds[name]: update for name, update in updates.items()}
-        )
+        by_kind = {kind: Update[Found]([], []) for kind in self.kinds.values()}
+        for name, update in updates.items():  # several models of objects share one list
+            by_kind[self.kinds[name]].results.extend(update.results)
+            by_kind[self.kinds[name]].events.extend(update.events)
+        self._reporter.frame(header.stamp, by_kind)
         self._metrics.latency.observe(time.monotonic() - header.due)
 
     def _publish(self, topic: str, message: Message) -> None:

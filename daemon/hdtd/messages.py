@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from hdtcore import Face, Plate, Update, Vehicle
+from hdtcore import Face, Object, Plate, Region, Update, Vehicle
 from hdtd.wire import Stamp, State
 
 SCHEMA = 1
@@ -20,6 +20,8 @@ Sink = Callable[[str, Message], None]
 _RESULTS: dict[str, TypeAdapter[Any]] = {
     "plates": TypeAdapter(list[Plate]),
     "faces": TypeAdapter(list[Face]),
+    "objects": TypeAdapter(list[Object]),
+    "regions": TypeAdapter(list[Region]),
 }
 _VEHICLE = TypeAdapter(Vehicle)
 

@@ -59,16 +59,21 @@ class Traffic:
             yield frame
 
 
-def write_clip(path: Path, frames: Iterable[Image], *, rate: int = RATE, rotation: int = 0) -> None:
-    """Write grey frames as H.264, to be shown turned `rotation` degrees anticlockwise."""
+def write_clip(
+    path: Path, frames: Iterable[Image], *, rate: int = RATE, rotation: int = 0, crf: int = 22
+) -> None:
+    """Write grey or BGR frames as H.264, to be shown turned `rotation` degrees anticlockwise."""
     with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", rate, options={"preset": "ultrafast", "crf": "22"})
+        stream = container.add_stream(
+            "libx264", rate, options={"preset": "ultrafast", "crf": str(crf)}
+        )
         if rotation:
             stream.set_display_rotation(rotation)
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+                stream.height, stream.width = frame.shape[:2]
+            picture = av.VideoFrame.from_ndarray(frame, "gray" if frame.ndim == 2 else "bgr24")
+            container.mux(stream.encode(picture))
         container.mux(stream.encode(None))
 
 

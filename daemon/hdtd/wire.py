@@ -33,6 +33,8 @@ class CaptureOrders:
     loop: bool
     start_time: float | None
     first_frame: int
+    colour: bool
+    """Whether to send BGR, and not grey."""
     tag: Literal["capture"] = "capture"
 
 

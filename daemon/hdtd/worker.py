@@ -28,11 +28,11 @@ def main() -> None:
         header, pixels = hub.recv_multipart(copy=False)
         job = wire.decode(header.bytes)
         assert isinstance(job, wire.Job)
-        grey = np.frombuffer(pixels.buffer, np.uint8).reshape(job.height, job.width)
+        image = np.frombuffer(pixels.buffer, np.uint8).reshape(job.height, job.width, -1)
         results, seconds = {}, {}
         for name, hints in job.hints.items():
             began = time.perf_counter()
-            results[name] = parsers[name].parse(grey, hints)
+            results[name] = parsers[name].parse(image, hints)
             seconds[name] = time.perf_counter() - began
         hub.send(wire.encode(wire.Parsed(results, seconds)))
 

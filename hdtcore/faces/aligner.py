@@ -14,7 +14,7 @@ from hdtcore.faces.trees import Trees
 from hdtcore.faces.windows import FaceCrop
 from hdtcore.features.filterbank import FilterBank
 
-_HOPELESS = -3.0
+_HOPELESS = -1.5
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,7 +75,7 @@ def read_labels(folder: Path) -> list[Label]:
     """Read a folder's labels, or raise DataError."""
     files = label_files(folder)
     if files[0].name == LABELS_FILE:
-        return read_lines(folder, Label)
+        return read_lines(folder / LABELS_FILE, Label)
     pictures = {
         path.with_suffix(""): str(path.relative_to(folder))
         for path in sorted(folder.rglob("*"))

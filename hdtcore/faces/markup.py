@@ -8,6 +8,7 @@ import cmath
 import numpy as np
 
 from hdtcore.arrays import Complexes, Floats
+from hdtcore.geometry import as_complex
 
 LANDMARKS = 68
 JAW, INNER = slice(0, 17), slice(17, LANDMARKS)
@@ -50,16 +51,6 @@ def _axis_weights() -> Complexes:
 
 
 _AXIS = _axis_weights()
-
-
-def as_complex(points: Floats) -> Complexes:
-    """Return (..., 2) points as x + iy."""
-    return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]
-
-
-def as_points(numbers: Complexes) -> Floats:
-    """Undo `as_complex`."""
-    return np.ascontiguousarray(numbers, np.complex128)[..., None].view(np.float64)
 
 
 def framing(points: Floats) -> tuple[float, float, float, float]:

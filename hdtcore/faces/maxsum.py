@@ -58,9 +58,8 @@ class LandmarkSearch:
         self._shape = (3, count)
         self._model = (
             VIEW_UNIT * weights[:, :FIRST_UNARY],
-            POINT_UNIT * weights[:, FIRST_UNARY : FIRST_UNARY + count],
-            POINT_UNIT * edges,
-            trees.means,
+            (POINT_UNIT * weights[:, FIRST_UNARY : FIRST_UNARY + count]).astype(np.float32),
+            np.concatenate([trees.means, POINT_UNIT * edges], 2, dtype=np.float32),
             trees.parents,
             trees.order,
         )
@@ -106,93 +105,104 @@ def _best(
     bonus: Floats,
     view_weights: Floats,
     unary_weights: Floats,
-    edge_weights: Floats,
-    means: Floats,
+    edges: Floats,
     parents: Integers,
     order: Integers,
 ) -> tuple[float, int, Integers, Floats]:
     count, columns = maps.shape[1], maps.shape[3]
     flat = maps.reshape(3, count, -1)
     size = flat.shape[2]
+    across = (np.arange(size) % columns).astype(np.float32)
+    down = (np.arange(size) // columns).astype(np.float32)
     constants = view_weights[:, 0] + view_weights[:, 1] * view_scores
     best, best_view = -math.inf, -1
     best_cells, best_places = np.zeros(count, np.int64), np.zeros((count, 2))
-    unary, tops = np.empty((count, size)), np.empty(count)
     lengths, picks = np.empty(count, np.int64), np.empty(count, np.int64)
-    cells, back = np.empty((count, size), np.int32), np.empty((count, size), np.int32)
-    beliefs, places = np.empty((count, size)), np.empty((count, size, 2))
+    cells, message = np.empty((count, size), np.int16), np.empty(size, np.float32)
+    beliefs = np.empty((count, size), np.float32)
+    xs, ys = np.empty_like(beliefs), np.empty_like(beliefs)
     for view in np.argsort(-constants):
         if not len(bonus) and constants[view] <= best:
             break
         bound = constants[view]
         for point in range(count):
-            scores, own, weight = flat[0, point], unary[point], unary_weights[view, point]
-            top = _greatest(scores)
+            scores, own, weight = flat[0, point], beliefs[point], unary_weights[view, point]
+            picks[point] = top = _greatest(scores)
             for cell in range(size):
                 own[cell] = weight * (scores[cell] - scores[top])
             if len(bonus):
                 own += bonus[view, point]
-                top = _greatest(own)
-            tops[point] = own[top]
+                picks[point] = top = _greatest(own)
             bound += own[top]
-            places[point, 0, 0] = top % columns + flat[1, point, top]
-            places[point, 0, 1] = top // columns + flat[2, point, top]
-        if not bound > best:
-            continue
+            xs[point, 0] = across[top] + flat[1, point, top]
+            ys[point, 0] = down[top] + flat[2, point, top]
 
         # Every landmark at its own best cell is one answer. A better one gives up less than it.
         slack = 0.0
         for point in range(count):
-            above = places[parents[view, point], 0]
-            slack += _strain(places[point, 0], above, means[view, point], edge_weights[view, point])
-        slack = min(slack, bound - best) + 1e-9
-        if not math.isfinite(slack):
+            parent = parents[view, point]
+            dx, dy = xs[point, 0] - xs[parent, 0], ys[point, 0] - ys[parent, 0]
+            slack += _strain(dx, dy, edges[view, point])
+        if not (bound > best and math.isfinite(slack)):
             continue
         for point in range(count):
-            kept = 0
+            kept, floor = 0, beliefs[point, picks[point]] - min(slack, bound - best) - 1e-6
             for cell in range(size):
-                if unary[point, cell] >= tops[point] - slack:
-                    cells[point, kept], beliefs[point, kept] = cell, unary[point, cell]
-                    places[point, kept, 0] = cell % columns + flat[1, point, cell]
-                    places[point, kept, 1] = cell // columns + flat[2, point, cell]
+                if beliefs[point, cell] >= floor:
+                    cells[point, kept], beliefs[point, kept] = cell, beliefs[point, cell]
+                    xs[point, kept] = across[cell] + flat[1, point, cell]
+                    ys[point, kept] = down[cell] + flat[2, point, cell]
                     kept += 1
             lengths[point] = kept
 
-        # belief(parent) += max over the child's states of belief(child) - strain(child, parent)
         for point in order[view, :-1]:
-            parent, mean, weights = (
-                parents[view, point],
-                means[view, point],
-                edge_weights[view, point],
-            )
-            first = _greatest(beliefs[point, : lengths[point]])
-            for state in range(lengths[parent]):
-                above, pick = places[parent, state], first
-                most = beliefs[point, pick] - _strain(places[point, pick], above, mean, weights)
-                for other in range(lengths[point]):
-                    if beliefs[point, other] > most:
-                        strain = _strain(places[point, other], above, mean, weights)
-                        if beliefs[point, other] - strain > most:
-                            most, pick = beliefs[point, other] - strain, other
-                beliefs[parent, state] += most
-                back[point, state] = pick
+            parent, own = parents[view, point], beliefs[point, : lengths[point]]
+            sent = message[: lengths[parent]]
+            _send(own, xs[point], ys[point], xs[parent], ys[parent], edges[view, point], sent)
+            for state in range(len(sent)):
+                beliefs[parent, state] += sent[state]
 
         root = order[view, -1]
         picks[root] = _greatest(beliefs[root, : lengths[root]])
         if constants[view] + beliefs[root, picks[root]] > best:
             best, best_view = constants[view] + beliefs[root, picks[root]], view
             for point in order[view, ::-1]:
+                parent, edge = parents[view, point], edges[view, point]
                 if point != root:
-                    picks[point] = back[point, picks[parents[view, point]]]
+                    x, y = xs[parent, picks[parent]], ys[parent, picks[parent]]
+                    for state in range(lengths[point]):
+                        strain = _strain(xs[point, state] - x, ys[point, state] - y, edge)
+                        message[state] = beliefs[point, state] - strain
+                    picks[point] = _greatest(message[: lengths[point]])
                 best_cells[point] = cells[point, picks[point]]
-                best_places[point, 0], best_places[point, 1] = places[point, picks[point]]
+                best_places[point, 0] = xs[point, picks[point]]
+                best_places[point, 1] = ys[point, picks[point]]
     return best, best_view, best_cells, best_places
 
 
+@njit(cache=True, fastmath=True)
+def _send(
+    beliefs: Floats, xs: Floats, ys: Floats, to_xs: Floats, to_ys: Floats, edge: Floats, out: Floats
+) -> None:
+    """For each of the parent's states, write the best of the child's beliefs less its strain."""
+    mean_x, mean_y, weight_x, weight_y = edge[0], edge[1], edge[2], edge[3]
+    first = _greatest(beliefs)
+    floor = np.float32(1e30)
+    for state in range(len(out)):
+        dx, dy = xs[first] - mean_x - to_xs[state], ys[first] - mean_y - to_ys[state]
+        out[state] = beliefs[first] - weight_x * dx * dx - weight_y * dy * dy
+        floor = min(floor, out[state])
+    for other in range(len(beliefs)):
+        belief, x, y = beliefs[other], xs[other] - mean_x, ys[other] - mean_y
+        if belief > floor:
+            for state in range(len(out)):
+                dx, dy = x - to_xs[state], y - to_ys[state]
+                out[state] = max(out[state], belief - weight_x * dx * dx - weight_y * dy * dy)
+
+
 @njit(cache=True, inline="always")
-def _strain(place: Floats, parent: Floats, mean: Floats, weights: Floats) -> float:
-    across, down = place[0] - parent[0] - mean[0], place[1] - parent[1] - mean[1]
-    return weights[0] * across * across + weights[1] * down * down  # type: ignore[no-any-return]
+def _strain(dx: float, dy: float, edge: Floats) -> float:
+    return float(edge[2] * (dx - edge[0]) ** 2 + edge[3] * (dy - edge[1]) ** 2)
 
 
 @njit(cache=True, inline="always")

@@ -7,9 +7,9 @@ import numpy as np
 from hdtcore.arrays import Complexes, Floats, Image
 from hdtcore.errors import ParameterError
 from hdtcore.faces import rotations
-from hdtcore.faces.markup import LANDMARKS, LEFT_EYE, MOUTH_CORNERS, NOSE_TIP, RIGHT_EYE, as_complex
+from hdtcore.faces.markup import LANDMARKS, LEFT_EYE, MOUTH_CORNERS, NOSE_TIP, RIGHT_EYE
 from hdtcore.features.warping import cut_turned
-from hdtcore.geometry import bounding_box
+from hdtcore.geometry import as_complex, bounding_box
 from hdtcore.images import check_image
 from hdtcore.results import Face
 

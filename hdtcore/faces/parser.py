@@ -1,6 +1,7 @@
 """The face parser: open windows, compose a face in each, align it, and decide."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +24,8 @@ from hdtcore.results import Face
 MAX_WINDOWS = 1024
 """The most windows composed in one frame, which bounds the time that clutter can take."""
 
-_ROOT_THRESHOLD = -0.8
-_WINDOW_THRESHOLD = -1.0
+_ROOT_THRESHOLD, _STRONG_WINDOW = -1.2, 0.7
+_WINDOW_THRESHOLD = 0.0
 _MIN_CONFIDENCE = 0.8
 _PLAINLY_PRESENT, _STILL_PRESENT = 5.0, 0.0
 _SMALLEST_FACE = 12.0
@@ -104,21 +105,29 @@ class FaceParser:
         windows = open_windows(
             FaceWindow, self._root, image, hints.regions, threshold=_ROOT_THRESHOLD
         )
-        for window in distinct(windows, limit=MAX_WINDOWS):
-            sketch = (
-                None
-                if any(face.explains(window) for face in taken)
-                else self._sketch(image, window)
-            )
-            if sketch is None or any(map(sketch.crop.repeats, taken)):
+        for sketch in self._sketches(image, distinct(windows, limit=MAX_WINDOWS), taken):
+            if any(map(sketch.crop.repeats, taken)):
                 continue
             if aligned := self.aligner(image, sketch.crop):
                 root, presence = (min(odds, 8.0) for odds in (sketch.root, aligned.presence))
                 yield Find(aligned, Cues(1.0, root, sketch.score / 10, presence))
 
-    def _sketch(self, image: Image, window: FaceWindow) -> Sketch | None:
-        maps = self._parts(window.pixels(image)[None])[0]
-        return self.finder(window, maps, threshold=_WINDOW_THRESHOLD)
+    def _sketches(
+        self, image: Image, windows: list[FaceWindow], taken: Sequence[FaceWindow] = ()
+    ) -> Iterator[Sketch]:
+        """Compose the windows that no face explains: the strong ones first, which explain many."""
+
+        def is_open(window: FaceWindow) -> bool:
+            return not any(face.explains(window) for face in taken)
+
+        for _, group in itertools.groupby(windows, lambda window: window.score > _STRONG_WINDOW):
+            if batch := list(filter(is_open, group)):
+                stack = self._parts(np.array([window.pixels(image) for window in batch]))
+                for window, maps in zip(batch, stack, strict=True):
+                    if is_open(window) and (
+                        sketch := self.finder(window, maps, threshold=_WINDOW_THRESHOLD)
+                    ):
+                        yield sketch
 
     def _follow(self, image: Image, crop: FaceCrop, doubting: bool) -> Aligned | None:
         """Re-parse a tracked face from its last pose.
@@ -131,7 +140,8 @@ class FaceParser:
             return aligned
         held = aligned is not None and aligned.presence > _STILL_PRESENT
         place = aligned.crop if aligned and held else crop
-        sketch = self._sketch(image, FaceWindow(place.x, place.y, place.size, place.angle))
+        window = FaceWindow(place.x, place.y, place.size, place.angle)
+        sketch = next(self._sketches(image, [window]), None)
         if sketch is None or held:
             return None if sketch is None else aligned
         aligned = self.aligner(image, sketch.crop)  # it may have moved further than the head sees

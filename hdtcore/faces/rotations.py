@@ -14,7 +14,14 @@ from hdtcore.arrays import Floats
 
 def from_angles(yaw: float, pitch: float, roll: float) -> Floats:
     """Return the matrix for a nose turned to the image's left, raised, and rolled clockwise."""
-    return _about(0, -pitch) @ _about(1, yaw) @ _about(2, roll)
+    (cy, sy), (cp, sp), (cr, sr) = map(_cos_sin, (yaw, -pitch, roll))
+    return np.array(
+        [
+            [cy * cr, -cy * sr, sy],
+            [cp * sr + sp * sy * cr, cp * cr - sp * sy * sr, -sp * cy],
+            [sp * sr - cp * sy * cr, sp * cr + cp * sy * sr, cp * cy],
+        ]
+    )
 
 
 def to_angles(rotation: Floats) -> tuple[float, float, float]:
@@ -28,15 +35,18 @@ def to_angles(rotation: Floats) -> tuple[float, float, float]:
 
 def from_axes(across: Floats, backwards: Floats) -> Floats:
     """Return the rotation nearest to estimates of the head's x and z axes."""
-    (a, b, c), (d, e, f) = across.tolist(), backwards.tolist()
-    down = (e * c - f * b, f * a - d * c, d * b - e * a)
-    left, _, right = np.linalg.svd(np.array([(a, b, c), down, (d, e, f)]).T)
-    return np.asarray(left @ right)
+    x, z = _unit(across.tolist()), _unit(backwards.tolist())
+    # The sum and the difference of two unit vectors are at right angles, and favour neither.
+    between = _unit([a + b for a, b in zip(x, z, strict=True)])
+    apart = _unit([a - b for a, b in zip(x, z, strict=True)])
+    a, b, c = ((p + q) * 0.5**0.5 for p, q in zip(between, apart, strict=True))
+    d, e, f = ((p - q) * 0.5**0.5 for p, q in zip(between, apart, strict=True))
+    return np.array([[a, e * c - f * b, d], [b, f * a - d * c, e], [c, d * b - e * a, f]])
 
 
 def spun(rotation: Floats, radians: float) -> Floats:
     """Return a head's rotation after its picture is turned clockwise."""
-    return _about(2, math.degrees(radians)) @ rotation
+    return from_angles(0, 0, math.degrees(radians)) @ rotation
 
 
 def mirrored(rotation: Floats) -> Floats:
@@ -50,10 +60,10 @@ def turn_of(rotation: Floats) -> float:
     return math.degrees(math.atan2(-rotation[2, 0], rotation[2, 2]))
 
 
-def _about(axis: int, degrees: float) -> Floats:
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    first, second = (axis + 1) % 3, (axis + 2) % 3
-    matrix = np.eye(3)
-    matrix[first, first] = matrix[second, second] = cos
-    matrix[first, second], matrix[second, first] = -sin, sin
-    return matrix
+def _cos_sin(degrees: float) -> tuple[float, float]:
+    return math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+
+
+def _unit(vector: list[float]) -> list[float]:
+    length = math.hypot(*vector) or 1.0
+    return [part / length for part in vector]

@@ -24,7 +24,7 @@ from hdtcore.errors import ParameterError
 VIEW_UNIT, POINT_UNIT = 0.25, 0.002
 FIRST_UNARY = 2
 
-_EDGE_WEIGHT = 0.1  # the filters have seen the whole face, so shape need only break their ties
+_EDGE_WEIGHT = 0.05  # the filters have seen the whole face, so shape need only break their ties
 _LEAST_VARIANCE = 0.01
 
 

@@ -23,9 +23,12 @@ class FaceWindow(Window):
         return math.hypot(self.x - other.x, self.y - other.y) < 0.55 * larger < 1.2 * smaller
 
     def explains(self, window: Window) -> bool:
-        """Say whether a window was opened by this face, or by a part of it."""
-        inside = math.hypot(self.x - window.x, self.y - window.y) < 0.42 * self.size
-        return inside and window.size < 2 * self.size
+        """Say whether a window was opened by this face, a part of it, or the head round it."""
+        distance = math.hypot(self.x - window.x, self.y - window.y)
+        if window.size > 2 * self.size:
+            return distance < 0.15 * window.size
+        on_hair = window.score < 0 and window.size < 0.45 * self.size
+        return distance < (0.8 if on_hair else 0.42) * self.size
 
 
 class FaceCrop(FaceWindow):

@@ -1,6 +1,6 @@
 """The learned dictionary: a convolutional filter bank, run by ONNX Runtime on one thread.
 
-This is the only module that imports ONNX Runtime.
+Nothing imports ONNX Runtime before this module does.
 """
 
 import os
@@ -20,7 +20,7 @@ CELL_ORIGIN = 0.5
 
 
 class FilterBank:
-    """Turns grey pictures into maps."""
+    """Turns pictures into maps."""
 
     def __init__(self, graph: bytes) -> None:
         options = onnxruntime.SessionOptions()
@@ -34,6 +34,12 @@ class FilterBank:
             raise ModelError(f"the filter bank does not load: {error}") from error
 
     def __call__(self, pictures: Image) -> Floats:
-        """Return the float32 maps of (n, height, width) uint8 pictures."""
-        maps: Floats = self._session.run(None, {"pixels": pictures[:, None].astype(np.float32)})[0]
+        """Return the float32 maps of (n, height, width) or (n, height, width, 3) uint8 pictures."""
+        maps: Floats = self._session.run(None, {"pixels": as_input(pictures)})[0]
         return maps
+
+
+def as_input(pictures: Image) -> Floats:
+    """Return grey or colour pictures as a graph takes them: (n, colours, height, width)."""
+    planes = pictures[:, None] if pictures.ndim == 3 else pictures.transpose(0, 3, 1, 2)
+    return planes.astype(np.float32, order="C")

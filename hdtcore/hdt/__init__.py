@@ -1,7 +1,7 @@
 """Hierarchical deformable templates (Zhu, Chen and Yuille) and their compositional inference."""
 
 from hdtcore.hdt.hierarchy import And, Hierarchy, Leaf, Link, Node, Or, Pose, PoseMaps, Spread
-from hdtcore.hdt.search import Guide, Parse, Pruning, search
+from hdtcore.hdt.search import Guide, Parse, Pruning, proposals, search
 
 __all__ = [
     "And",
@@ -16,5 +16,6 @@ __all__ = [
     "PoseMaps",
     "Pruning",
     "Spread",
+    "proposals",
     "search",
 ]

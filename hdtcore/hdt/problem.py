@@ -18,12 +18,13 @@ class ParseProblem:
 
     A score is minus an energy. The loss is the mean over the leaves of 1 for one found further than
     `tolerance` cells from its true place, and a half for one missed. A wrong answer to whether
-    there is an object at all costs 1.
+    there is an object at all costs 1. With `always_present`, no energy is too high for an answer.
     """
 
     hierarchy: Hierarchy
     pruning: Pruning
     tolerance: float
+    always_present: bool = False
 
     def true_parse(self, weights: Floats, maps: Floats, points: Floats) -> Parse | None:
         """Return the best parse that finds no leaf away from its one of (leaves, 2) `points`.
@@ -48,7 +49,7 @@ class ParseProblem:
 
     def best(self, weights: Floats, x: Floats) -> Parse | None:
         """Return the best parse, if its energy is below 0."""
-        return self._below(0.0, weights, x, None)
+        return self._below(self._absence, weights, x, None)
 
     def most_violating(self, weights: Floats, x: Floats, truth: Parse | None) -> Parse | None:
         """Search with the loss taken off the energy, leaf by leaf."""
@@ -59,7 +60,12 @@ class ParseProblem:
             missing = self.hierarchy.weight_index(self.hierarchy.names[leaf], "missing")
             tempting[missing] -= truth.found[leaf] * _MISSING_LOSS / len(leaves)
         guide = Guide(truth.states[leaves, :2], self.tolerance, -1 / len(leaves))
-        return self._below(-1.0, tempting, x, guide)
+        return self._below(self._absence - 1, tempting, x, guide)
+
+    @property
+    def _absence(self) -> float:
+        """The energy of there being no object."""
+        return np.inf if self.always_present else 0.0
 
     def _below(
         self, energy: float, weights: Floats, maps: Floats, guide: Guide | None

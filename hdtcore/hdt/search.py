@@ -85,6 +85,40 @@ def search(
         count: The most objects to return.
         guide: Costs that draw the leaves towards given points, or push them away.
     """
+    maps, chart = _fill(hierarchy, weights, maps, pruning, guide, len(hierarchy.names))
+    if count < 1:
+        raise ParameterError(f"expected a count of 1 or more, got {count}")
+    parses: list[Parse] = []
+    taken: set[tuple[int, int]] = set()
+    for rank in range(chart.counts[-1]):
+        states, chosen, features = kernels.top_down(hierarchy.tables, maps, chart, rank)
+        used = {(leaf, int(chosen[leaf])) for leaf in hierarchy.leaves if chosen[leaf] >= 0}
+        if pruning.share_leaves or taken.isdisjoint(used):
+            taken |= used
+            parses.append(Parse(states, chosen >= 0, features, float(chart.energies[-1, rank])))
+            if len(parses) == count:
+                break
+    return parses
+
+
+def proposals(
+    hierarchy: Hierarchy, weights: Floats, maps: Floats, pruning: Pruning, *, nodes: int
+) -> list[tuple[Floats, Floats]]:
+    """Run the search through its first nodes, and return the states and energies of each."""
+    _, chart = _fill(hierarchy, weights, maps, pruning, None, nodes)
+    return [
+        (chart.states[i, :kept], chart.energies[i, :kept]) for i, kept in enumerate(chart.counts)
+    ]
+
+
+def _fill(
+    hierarchy: Hierarchy,
+    weights: Floats,
+    maps: Floats,
+    pruning: Pruning,
+    guide: Guide | None,
+    nodes: int,
+) -> tuple[Floats, kernels.Chart]:
     if weights.shape != hierarchy.default_weights.shape:
         raise ParameterError(f"expected {len(hierarchy.weight_names)} weights, got {weights.shape}")
     if maps.ndim != 3 or len(maps) < hierarchy.channels or not maps.size:
@@ -93,8 +127,8 @@ def search(
         )
     if not np.isfinite(maps).all():
         raise ParameterError("expected finite maps, got NaN or infinity")
-    if min(count, pruning.cap, pruning.branching) < 1:
-        raise ParameterError("expected a count, cap and branching of 1 or more")
+    if min(pruning.cap, pruning.branching) < 1:
+        raise ParameterError("expected a cap and branching of 1 or more")
     if unknown := pruning.thresholds.keys() - hierarchy.names:
         raise ParameterError(f"expected thresholds for nodes, got one for {min(unknown)!r}")
 
@@ -110,16 +144,5 @@ def search(
     )
     weights = np.ascontiguousarray(weights, np.float64)
     maps = np.ascontiguousarray(maps, np.float32)
-    chart = kernels.bottom_up(hierarchy.tables, weights, maps, limits, guided)
-
-    parses: list[Parse] = []
-    taken: set[tuple[int, int]] = set()
-    for rank in range(chart.counts[-1]):
-        states, chosen, features = kernels.top_down(hierarchy.tables, maps, chart, rank)
-        used = {(leaf, int(chosen[leaf])) for leaf in hierarchy.leaves if chosen[leaf] >= 0}
-        if pruning.share_leaves or taken.isdisjoint(used):
-            taken |= used
-            parses.append(Parse(states, chosen >= 0, features, float(chart.energies[-1, rank])))
-            if len(parses) == count:
-                break
-    return parses
+    tables = hierarchy.tables._replace(kinds=hierarchy.tables.kinds[:nodes])
+    return maps, kernels.bottom_up(tables, weights, maps, limits, guided)

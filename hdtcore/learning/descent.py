@@ -13,9 +13,7 @@ from torch import Tensor, nn
 
 from hdtcore.arrays import Floats
 from hdtcore.learning.layers import reduced_precision
-
-Progress = Callable[[str, int, int, float], None]
-"""Called with a stage's name, its steps done, its steps in all, and the recent loss."""
+from hdtcore.learning.progress import Progress
 
 _CHECKPOINT_SECONDS = 30
 
@@ -115,7 +113,9 @@ def restore_state(net: nn.Module, state: Floats) -> None:
         value.copy_(torch.from_numpy(piece).reshape(value.shape))
 
 
-def to_onnx(net: nn.Module, shape: tuple[int, int], *, any_size: bool = False) -> bytes:
+def to_onnx(
+    net: nn.Module, shape: tuple[int, int], *, colours: int = 1, any_size: bool = False
+) -> bytes:
     """Export a net that takes a batch of pictures, of this shape or of any."""
     axes = {0: "batch", 2: "height", 3: "width"} if any_size else {0: "batch"}
     graph = io.BytesIO()
@@ -124,7 +124,7 @@ def to_onnx(net: nn.Module, shape: tuple[int, int], *, any_size: bool = False) -
         warnings.simplefilter("ignore")
         torch.onnx.export(
             net.eval(),
-            (torch.zeros(1, 1, *shape),),
+            (torch.zeros(1, colours, *shape),),
             graph,  # type: ignore[arg-type]
             input_names=["pixels"],
             output_names=["maps"],

@@ -1,7 +1,5 @@
 """Layers that the filter banks share. Needs the `train` extra."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,10 +14,15 @@ def reduced_precision() -> torch.autocast:
     return torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
 
 
-def respond(net: Callable[[Tensor], Tensor], pictures: Image) -> Tensor:
-    """Return a net's float32 output for (n, height, width) uint8 pictures, for training."""
+def as_batch(pictures: Image) -> Tensor:
+    """Return (n, height, width) or (n, height, width, 3) uint8 pictures as a net's input."""
+    return torch.from_numpy(pictures).reshape(*pictures.shape[:3], -1).permute(0, 3, 1, 2).float()
+
+
+def respond(net: nn.Module, pictures: Image) -> Tensor:
+    """Return a net's float32 output for uint8 pictures, for training."""
     with reduced_precision():
-        return net(torch.from_numpy(pictures)[:, None].float()).float()
+        return torch.as_tensor(net(as_batch(pictures))).float()
 
 
 def convolution(

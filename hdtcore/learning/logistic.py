@@ -19,13 +19,16 @@ def chance(weights: Floats, cues: Sequence[float]) -> float:
     return sigmoid(float(np.dot(weights, cues)))
 
 
-def fit_logistic(cues: Floats, outcomes: Floats, *, ridge: float = 1.0) -> Floats:
+def fit_logistic(
+    cues: Floats, outcomes: Floats, *, ridge: Floats | float = 1.0, prior: Floats | float = 0.0
+) -> Floats:
     """Return the weights w for which sigmoid(cues @ w) best predicts outcomes of 0 or 1.
 
     Args:
         cues: (examples, features).
         outcomes: (examples,).
         ridge: The precision of a Gaussian prior on each weight, which keeps them finite.
+        prior: Its mean.
     """
     if cues.ndim != 2 or outcomes.shape != cues.shape[:1]:
         raise ParameterError(
@@ -35,5 +38,8 @@ def fit_logistic(cues: Floats, outcomes: Floats, *, ridge: float = 1.0) -> Float
     for _ in range(30):  # Newton's method
         predicted = 0.5 + 0.5 * np.tanh(cues @ weights / 2)
         curvature = (cues.T * predicted * (1 - predicted)) @ cues + ridge * np.eye(len(weights))
-        weights -= np.linalg.solve(curvature, cues.T @ (predicted - outcomes) + ridge * weights)
+        slope = cues.T @ (predicted - outcomes) + ridge * (weights - prior)
+        weights -= (step := np.linalg.solve(curvature, slope))
+        if np.abs(step).max() < 1e-6:
+            break
     return weights

@@ -12,11 +12,20 @@ from hdtcore.learning.contract import Input, Problem, Structure
 
 @dataclass(frozen=True, slots=True)
 class PerceptronFit:
-    """The mean of the weights over all steps, the last weights, and each epoch's mean loss."""
+    """After each epoch: the mean of the weights so far and the last ones; and its mean loss."""
 
-    averaged: Floats
-    plain: Floats
+    by_epoch: list[tuple[Floats, Floats]]
     losses: list[float]
+
+    @property
+    def averaged(self) -> Floats:
+        """The mean of the weights over all steps."""
+        return self.by_epoch[-1][0]
+
+    @property
+    def plain(self) -> Floats:
+        """The last weights."""
+        return self.by_epoch[-1][1]
 
 
 def fit_perceptron(
@@ -43,8 +52,8 @@ def fit_perceptron(
     if not examples or epochs < 1:
         raise ParameterError(f"expected examples and epochs, got {len(examples)} and {epochs}")
     rng = np.random.default_rng(seed)
-    weights, total, losses = start.astype(np.float64), np.zeros(len(start)), []
-    for _ in range(epochs):
+    weights, total, fit = start.astype(np.float64), np.zeros(len(start)), PerceptronFit([], [])
+    for epoch in range(1, epochs + 1):
         suffered = 0.0
         for index in rng.permutation(len(examples)):
             x, truth = examples[index]
@@ -55,5 +64,6 @@ def fit_perceptron(
                 if lowest is not None:
                     np.maximum(weights, lowest, out=weights)
             total += weights
-        losses.append(suffered / len(examples))
-    return PerceptronFit(total / (epochs * len(examples)), weights, losses)
+        fit.losses.append(suffered / len(examples))
+        fit.by_epoch.append((total / (epoch * len(examples)), weights.copy()))
+    return fit

@@ -1,8 +1,7 @@
 """What all training has: seeded nets, and stages that are scaled, reported and resumed."""
 
 import contextlib
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +11,8 @@ from torch import Tensor, nn
 
 from hdtcore.arrays import Floats
 from hdtcore.learning.chance import Rng
-from hdtcore.learning.descent import Progress, Schedule, descend, flatten_state, restore_state
+from hdtcore.learning.descent import Schedule, descend, flatten_state, restore_state
+from hdtcore.learning.progress import Progress, short_stage
 from hdtcore.models.archive import Archive
 
 _FINE_TUNING_STEPS, _FINE_TUNING_RATE = 0.15, 0.15
@@ -70,12 +70,9 @@ class Training:
         schedule = replace(schedule, steps=self._scaled(steps), first_rate=rate)
         descend(net, loss, schedule, folder=self.work, seed=self.seed, progress=self.progress)
 
-    @contextlib.contextmanager
-    def step(self, name: str) -> Iterator[None]:
+    def step(self, name: str) -> contextlib.AbstractContextManager[None]:
         """Report a short stage that has no checkpoints: a resumed run repeats it."""
-        self.progress(name, 0, 1, math.nan)
-        yield
-        self.progress(name, 1, 1, math.nan)
+        return short_stage(self.progress, name)
 
     def samples(self, count: int) -> int:
         """Scale a number of samples down for a trial run, and never up."""

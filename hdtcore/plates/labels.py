@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, model_validator
 
 from hdtcore.geometry import Corners
-from hdtcore.labels import LabelledBox, read_lines
+from hdtcore.labels import LABELS_FILE, LabelledBox, read_lines
 from hdtcore.plates.alphabet import MAX_CHARACTERS
 
 
@@ -57,4 +57,4 @@ class Label(BaseModel, frozen=True):
 
 def read_labels(folder: Path) -> list[Label]:
     """Read a folder's labels, or raise DataError."""
-    return read_lines(folder, Label)
+    return read_lines(folder / LABELS_FILE, Label)

@@ -24,7 +24,7 @@ class Tracker(Protocol[Result]):
 
     @property
     def visible(self) -> list[Result]:
-        """What the last frame showed, with track numbers."""
+        """What the last frame showed, best first and with track numbers."""
 
     def expected(self, time: float) -> tuple[Corners, ...]:
         """Return where to look for what is tracked."""

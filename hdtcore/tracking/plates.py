@@ -136,7 +136,8 @@ class PlateTracker:
     @property
     def visible(self) -> list[Plate]:
         """The plates of the last frame."""
-        return [track.plate for track in self.tracks if track.visible]
+        shown = (track.plate for track in self.tracks if track.visible)
+        return sorted(shown, key=lambda plate: -plate.confidence)
 
     def expected(self, time: float) -> tuple[Corners, ...]:
         """Return the corners of the plates seen lately."""

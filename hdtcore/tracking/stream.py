@@ -9,17 +9,19 @@ from hdtcore.arrays import Image
 from hdtcore.errors import ParameterError
 from hdtcore.geometry import Box, grow, merge_boxes
 from hdtcore.images import to_grey
-from hdtcore.parsers import Hints, Parser
+from hdtcore.parsers import COLOUR_KINDS, Hints, Parser
 from hdtcore.results import Result, Vehicle
 from hdtcore.tracking.changes import ChangeGate
 from hdtcore.tracking.contract import Tracker
 from hdtcore.tracking.faces import FaceTracker
+from hdtcore.tracking.objects import ObjectTracker
 from hdtcore.tracking.plates import PlateTracker
+from hdtcore.tracking.regions import RegionKeeper
 
 _REGION_MARGIN = 48
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Update(Generic[Result]):
     """What one frame shows, best first and with track numbers, and the events that it caused."""
 
@@ -56,6 +58,8 @@ class Stream(Generic[Result]):
         trackers: dict[str, Tracker[Any]] = {
             "plates": PlateTracker(),
             "faces": FaceTracker(smoothing=smoothing),
+            "objects": ObjectTracker(),
+            "regions": RegionKeeper(),
         }
         if kind not in trackers:
             raise ParameterError(f"expected a parser or one of {', '.join(trackers)}, got {kind!r}")
@@ -79,7 +83,8 @@ class Stream(Generic[Result]):
         if changes is None:
             return self.tick(pts)
         hints = self.plan(pts, (grey.shape[1], grey.shape[0]), changes)
-        return self.observe(pts, self._parser.parse(grey, hints))
+        pixels = image if self.kind in COLOUR_KINDS else grey
+        return self.observe(pts, self._parser.parse(pixels, hints))
 
     def plan(self, pts: float, size: tuple[int, int], changes: Sequence[Box]) -> Hints:
         """Say where to look in a frame of this width and height, in which these boxes changed."""
@@ -132,4 +137,4 @@ class Stream(Generic[Result]):
         self._pts = pts
 
     def _update(self, events: list[Vehicle]) -> Update[Result]:
-        return Update(sorted(self._tracker.visible, key=lambda found: -found.confidence), events)
+        return Update(list(self._tracker.visible), events)

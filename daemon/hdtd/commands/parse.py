@@ -1,50 +1,61 @@
 """`hdtd parse`: files in, the daemon's messages out."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
+import numpy as np
 
 from hdtcore import DataError, Parser, Stream, Update, read_image
 from hdtcore.arrays import Image
+from hdtcore.parsers import COLOUR_KINDS
 from hdtcore.results import Found
 from hdtd.commands.common import load_parser, print_message
 from hdtd.commands.files import is_video, media_under, video_frames
-from hdtd.drawing import draw_results
-from hdtd.errors import complain
+from hdtd.drawing import draw_results, tint
+from hdtd.errors import UsageError, complain
 from hdtd.messages import Reporter
 from hdtd.wire import Stamp
 
 
 def parse_paths(
-    name: str, paths: Sequence[Path], *, draw: Path | None, crops: bool, smoothing: bool
+    name: str,
+    paths: Sequence[Path],
+    *,
+    draw: Path | None,
+    masks: Path | None,
+    crops: bool,
+    smoothing: bool,
 ) -> bool:
     """Parse every file, whatever is wrong with the others, and say whether all were read."""
     parser, files, clean = load_parser(name), [], True
+    if masks is not None and parser.kind not in COLOUR_KINDS:
+        raise UsageError(f"--masks is for models of objects or regions, not of {parser.kind}")
     for path in paths:
         try:
             files += media_under(path) if path.is_dir() else [path]
         except DataError as error:
             complain(error)
             clean = False
-    sketchbook = _Sketchbook(draw, files) if draw is not None else None
+    pictures = _Pictures(parser, *(_Album(own, files) if own else None for own in (draw, masks)))
     reporters: dict[Path, Reporter] = {}
     for path in files:
         reporter = reporters.setdefault(path, Reporter(str(path), print_message, replay=True))
         try:
             if is_video(path):
-                _parse_video(Stream(parser, smoothing=smoothing), path, reporter, sketchbook)
+                _parse_video(Stream(parser, smoothing=smoothing), path, reporter, pictures)
             else:
-                _parse_picture(parser, path, reporter, sketchbook, crop=crops)
+                _parse_picture(parser, path, reporter, pictures, crop=crops)
         except DataError as error:
             complain(error)
             clean = False
     return clean
 
 
-class _Sketchbook:
-    """Writes drawings under names that overwrite neither an input nor one another."""
+class _Album:
+    """Writes pictures under names that overwrite neither an input nor one another."""
 
     def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -53,45 +64,67 @@ class _Sketchbook:
             path.name.lower() for path in inputs if path.resolve().parent == self._folder
         }
 
-    def add(self, stem: str, picture: Image, results: Sequence[Found]) -> None:
-        name, copy = f"{stem}.jpg", 1
+    def add(self, stem: str, suffix: str, picture: Image) -> None:
+        name, copy = stem + suffix, 1
         while name.lower() in self._taken:
             copy += 1
-            name = f"{stem}-{copy}.jpg"
+            name = f"{stem}-{copy}{suffix}"
         self._taken.add(name.lower())
-        draw_results(picture, results)
-        (self._folder / name).write_bytes(cv2.imencode(".jpg", picture)[1].tobytes())
+        (self._folder / name).write_bytes(cv2.imencode(suffix, picture)[1].tobytes())
+
+
+class _Pictures:
+    """Writes the drawings and masks that were asked for."""
+
+    def __init__(self, parser: Any, drawings: _Album | None, masks: _Album | None) -> None:
+        self._parser, self._drawings, self._masks = parser, drawings, masks
+
+    def add(self, stem: str, colour: Callable[[], Image], results: Sequence[Found]) -> None:
+        if self._drawings is None and self._masks is None:
+            return
+        picture, layers = colour(), []
+        if self._parser.kind == "regions":
+            layers = [self._parser.segment(picture)]
+        elif self._parser.kind == "objects":
+            shown = results if self._drawings else results[:1]
+            layers = [self._parser.segment(picture, found) for found in shown]
+        if self._masks is not None:
+            mask = layers[0] if layers else np.zeros(picture.shape[:2], np.uint8)
+            self._masks.add(stem, ".png", np.uint8(255) * mask if mask.dtype == bool else mask)
+        if self._drawings is not None:
+            picture = picture.copy()
+            for layer in layers:
+                tint(picture, layer)
+            draw_results(picture, results)
+            self._drawings.add(stem, ".jpg", picture)
 
 
 def _parse_picture(
-    parser: Parser[Found],
-    path: Path,
-    reporter: Reporter,
-    sketchbook: _Sketchbook | None,
-    *,
-    crop: bool,
+    parser: Parser[Found], path: Path, reporter: Reporter, pictures: _Pictures, *, crop: bool
 ) -> None:
-    grey = read_image(path)
-    stamp = Stamp(0, 0.0, time.time(), grey.shape[1], grey.shape[0])
-    results = parser.parse_crop(grey) if crop else parser.parse(grey)
+    image = read_image(path, colour=parser.kind in COLOUR_KINDS)
+    stamp = Stamp(0, 0.0, time.time(), image.shape[1], image.shape[0])
+    results = parser.parse_crop(image) if crop else parser.parse(image)
     reporter.frame(stamp, {parser.kind: Update(results, [])})
-    if sketchbook is not None:
-        sketchbook.add(path.stem, read_image(path, colour=True), results)
+    pictures.add(
+        path.stem, lambda: image if image.ndim > 2 else read_image(path, colour=True), results
+    )
 
 
 def _parse_video(
-    stream: Stream[Found], path: Path, reporter: Reporter, sketchbook: _Sketchbook | None
+    stream: Stream[Found], path: Path, reporter: Reporter, pictures: _Pictures
 ) -> None:
     began = time.time()
     try:
         for frame in video_frames(path):
             height, width = frame.grey.shape
-            update = stream.process(frame.grey, frame.pts)
+            image = frame.colour() if stream.kind in COLOUR_KINDS else frame.grey
+            update = stream.process(image, frame.pts)
             reporter.frame(
                 Stamp(frame.index, frame.pts, began + frame.pts, width, height),
                 {stream.kind: update},
             )
-            if sketchbook is not None and update.results:
-                sketchbook.add(f"{path.stem}_{frame.index:06}", frame.colour(), update.results)
+            if update.results:
+                pictures.add(f"{path.stem}_{frame.index:06}", frame.colour, update.results)
     finally:  # a truncated file's vehicles still end
         reporter.vehicles(stream.end())

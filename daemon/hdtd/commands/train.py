@@ -1,26 +1,14 @@
-"""`hdtd train`: checks the request, guards the checkpoints, and shows progress."""
+"""`hdtd train`: checks the request, and guards the checkpoints."""
 
 import contextlib
 import hashlib
 import importlib.util
 import json
 import logging
-import math
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TaskID,
-    TextColumn,
-    TimeRemainingColumn,
-)
 
 from hdtcore import HdtError
 from hdtcore.faces import labels as face_labels
@@ -28,14 +16,13 @@ from hdtcore.labels import LABELS_FILE
 from hdtcore.models.archive import model_path, read_archive
 from hdtcore.plates import labels as plate_labels
 from hdtcore.plates.rendering.typefaces import FONT_FILES, find_fonts
+from hdtd.commands.progress import Bars
 from hdtd.errors import UsageError
 
 if TYPE_CHECKING:
     from hdtcore.learning.stages import Training
 
 log = logging.getLogger(__name__)
-
-_LOG_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,10 +45,10 @@ def train_plate_model(request: Request, fonts: Path) -> None:
     def inputs() -> dict[str, object]:
         for folder in folders:
             plate_labels.read_labels(folder)
-        labels = [_digest([folder / LABELS_FILE]) for folder in folders]
+        labels = [digest([folder / LABELS_FILE]) for folder in folders]
         return {"labels": labels, "fonts": [path.name for path in font_files]}
 
-    with _training("plates", request, inputs) as training:
+    with training_run("plates", request, inputs) as training:
         if len(font_files) < len(FONT_FILES):
             log.warning(
                 "only %d of the renderer's %d fonts are under %s; docs/training.md lists them",
@@ -79,20 +66,20 @@ def train_face_model(request: Request) -> None:
     def inputs() -> dict[str, object]:
         for folder in folders:
             face_labels.read_labels(folder)
-        return {"labels": [_digest(face_labels.label_files(folder)) for folder in folders]}
+        return {"labels": [digest(face_labels.label_files(folder)) for folder in folders]}
 
-    with _training("faces", request, inputs) as training:
+    with training_run("faces", request, inputs) as training:
         from hdtcore.faces.training.recipe import train_faces
 
         train_faces(training, request.data, request.out)
 
 
 @contextlib.contextmanager
-def _training(
+def training_run(
     kind: str, request: Request, inputs: Callable[[], dict[str, object]]
 ) -> Iterator["Training"]:
     """Check a request, given what checks and identifies its data, and show its progress."""
-    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
+    if not can_train():
         raise UsageError("training needs the train extra: in the checkout, pip install '.[train]'")
     out, start = request.out, request.start
     if out.is_dir():
@@ -103,7 +90,7 @@ def _training(
         if archive is not None and archive.kind != kind:
             raise UsageError(f"--from: expected a model of {kind}, got one of {archive.kind}")
         settings = inputs() | {
-            "starting model": start and _digest([model_path(start)]),
+            "starting model": start and digest([model_path(start)]),
             "effort": request.effort,
             "seed": request.seed,
         }
@@ -111,7 +98,7 @@ def _training(
         from hdtcore.learning.stages import Training
 
         log.info("checkpoints are in %s; the same command resumes from them", work)
-        with _Bars() as bars:
+        with Bars() as bars:
             yield Training(
                 work=work,
                 progress=bars.show,
@@ -124,7 +111,20 @@ def _training(
     print(out)
 
 
-def _digest(paths: list[Path]) -> str:
+def can_train() -> bool:
+    """Say whether the train extra is installed."""
+    return all(map(importlib.util.find_spec, ("torch", "onnx")))
+
+
+def refuse_to_replace(out: Path) -> None:
+    """Make sure that a new model can be written, and would take the place of nothing."""
+    if out.exists():
+        raise UsageError(f"{out} exists; delete it, or give another --out")
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+
+def digest(paths: list[Path]) -> str:
+    """Return a fingerprint of some files."""
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
@@ -138,40 +138,8 @@ def _claim(work: Path, settings: dict[str, object], out: Path) -> None:
                 f"{work} holds a run with other {' and '.join(changed)}; "
                 "delete it, or give another --work"
             )
-    elif out.exists():
-        raise UsageError(f"{out} exists; delete it, or give another --out")
+    else:
+        refuse_to_replace(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     work.mkdir(parents=True, exist_ok=True)
     record.write_text(json.dumps(settings))
-
-
-class _Bars(Progress):
-    """A bar for each stage on a terminal, and a line now and then in a log."""
-
-    def __init__(self) -> None:
-        console = Console(stderr=True)
-        super().__init__(
-            TextColumn("{task.description}"),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeRemainingColumn(elapsed_when_finished=True),
-            TextColumn("{task.fields[loss]}"),
-            console=console,
-            disable=not console.is_terminal,
-        )
-        self._stages: dict[str, TaskID] = {}
-        self._logged_at = 0.0
-
-    def show(self, stage: str, done: int, steps: int, loss: float) -> None:
-        note = "" if math.isnan(loss) or not done else f"loss {loss:.3f}"
-        new = stage not in self._stages
-        if new:
-            self._stages[stage] = self.add_task(stage, total=steps, completed=done, loss=note)
-        self.update(self._stages[stage], completed=done, loss=note)
-        due = new or (note and (done == steps or time.monotonic() - self._logged_at > _LOG_SECONDS))
-        if self.disable and due:
-            self._logged_at = time.monotonic()
-            log.info(
-                "%s",
-                stage if math.isnan(loss) else f"{stage}: step {done} of {steps} {note}".strip(),
-            )

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from hdtcore.arrays import Complexes, Floats, Image
-from hdtcore.faces.markup import LEFT_EYE, RIGHT_EYE, as_complex, as_points
+from hdtcore.faces.markup import LEFT_EYE, RIGHT_EYE
+from hdtcore.geometry import as_complex, as_points
 from hdtcore.learning import camera
 from hdtcore.learning.chance import Rng, between, log_between
 

@@ -1,14 +1,16 @@
 """The filter banks that find faces, the root's and the parts', and their training batches."""
 
+import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from torch import nn
 
 from hdtcore.faces import channels
 from hdtcore.faces.channels import FACE, PART_STRIDE, leaf_means
-from hdtcore.faces.markup import VIEWS
-from hdtcore.faces.training.corpus import Fold
+from hdtcore.faces.markup import VIEWS, framing
+from hdtcore.faces.training.corpus import Fold, Scene
 from hdtcore.faces.training.samples import Sighting, View, ViewSampler
 from hdtcore.faces.windows import FaceWindow
 from hdtcore.features.filterbank import CELL_ORIGIN, FilterBank
@@ -89,6 +91,21 @@ def false_windows(fold: Fold, root: FilterBank, *, threshold: float) -> list[Sig
         for window in distinct(windows, limit=40):
             if not any(window.touches(face) for face in scene.faces):
                 found += [(scene, window)] * (3 if window.score > threshold + 1 else 1)
+    return found + _on_heads(fold, root, threshold + 0.5)
+
+
+def _on_heads(fold: Fold, root: FilterBank, threshold: float) -> list[Sighting]:
+    """Return those that it opens on the hair, ears and eyes of a face as close as a webcam's."""
+    found = []
+    for portrait in fold.portraits[::3]:
+        face = FaceWindow(*framing(portrait.points))
+        scene, closer = Scene(portrait.image, [face]), cv2.resize(portrait.image, None, fx=2, fy=2)
+        for large in distinct(open_windows(FaceWindow, root, closer, threshold=threshold), limit=9):
+            window = FaceWindow(large.x / 2, large.y / 2, large.size / 2)
+            on_head = math.hypot(window.x - face.x, window.y - face.y) < 0.9 * face.size
+            # A strong one may be on somebody in the background, whom nobody labelled.
+            if on_head and window.size < 0.4 * face.size and large.score < 1.5:
+                found.append((scene, window))
     return found
 
 

@@ -18,22 +18,23 @@ from hdtcore.faces.training.finder_nets import (
     root_batch,
     root_net,
 )
-from hdtcore.faces.training.landmark_net import LandmarkNet, landmark_loss
+from hdtcore.faces.training.landmark_net import LandmarkNet, face_crop, landmark_loss
 from hdtcore.faces.training.samples import ViewSampler
 from hdtcore.faces.training.solid import SOLID_SHAPE
 from hdtcore.faces.windows import FaceCrop, FaceWindow
 from hdtcore.features.filterbank import FilterBank
 from hdtcore.learning.descent import Schedule, to_onnx
 from hdtcore.learning.parts_bank import parts_loss
+from hdtcore.learning.quantising import to_int8
 from hdtcore.learning.root_bank import root_loss
 from hdtcore.learning.stages import Training
 from hdtcore.models.archive import read_archive
 
 _ROOT = Schedule("root", 4000, 8e-3, 2e-3)
-_ROOT_SETTLED = Schedule("root-settled", 20000, 5e-3, 5e-5)
-_PARTS = Schedule("parts", 14000, 6e-3, 5e-5)
+_ROOT_SETTLED = Schedule("root-settled", 30000, 5e-3, 5e-5)
+_PARTS = Schedule("parts", 20000, 6e-3, 5e-5)
 _LANDMARKS = Schedule("landmarks", 18000, 5e-3, 2.5e-3)
-_LANDMARKS_SETTLED = Schedule("landmarks-settled", 15000, 2.5e-3, 2e-5)
+_LANDMARKS_SETTLED = Schedule("landmarks-settled", 17000, 2e-3, 1e-5)
 
 
 def train_faces(training: Training, data: Path, out: Path) -> None:
@@ -78,16 +79,19 @@ def _fit_held_out(training: Training, nets: _Nets, corpus: Corpus) -> FaceModel:
     rng = np.random.default_rng([training.seed, 1])
     count, views = training.samples(3000), ViewSampler(corpus.held_out)
     layouts, trees = weighting.learn_shapes(rng, corpus)
-    parts = to_onnx(nets.parts, FaceWindow.SHAPE)
-    landmarks = to_onnx(nets.landmarks, FaceCrop.SHAPE)
+    with training.step("quantising"):
+        seen = ViewSampler(corpus.train)
+        root = to_int8(nets.root_graph(), [own.image for own in root_batch(rng, seen, [])])
+        parts = to_onnx(nets.parts, FaceWindow.SHAPE)
+        parts = to_int8(parts, [own.image for own in parts_batch(rng, seen, [])])
+        landmarks = to_onnx(nets.landmarks, FaceCrop.SHAPE)
+        landmarks = to_int8(landmarks, [face_crop(rng, seen).image for _ in range(64)])
     with training.step("perceptron"):
         hdt_weights = weighting.learn_hdt_weights(rng, FilterBank(parts), layouts, views, count)
     with training.step("structured SVM"):
         tree_weights = weighting.learn_tree_weights(rng, FilterBank(landmarks), trees, views, count)
     with training.step("calibration"):
         unset = np.zeros(len(Cues._fields))
-        model = FaceModel(
-            nets.root_graph(), parts, landmarks, layouts, hdt_weights, trees, tree_weights, unset
-        )
+        model = FaceModel(root, parts, landmarks, layouts, hdt_weights, trees, tree_weights, unset)
         presence = weighting.calibrate(rng, FaceParser(model), views, 2 * count)
     return replace(model, presence=presence)

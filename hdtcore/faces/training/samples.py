@@ -74,7 +74,8 @@ class ViewSampler:
             radii = np.array([between(rng, 0.15, 0.45), between(rng, 0.05, 0.25)]) * size
             place = pick(rng, points) + rng.normal(0, 0.1 * size, 2)
             disguises.cover(rng, view, self._texture(rng, view), place, radii)
-        view = disguises.spoil(rng, view, least_detail=min(1.0, _SMALLEST_FACE / size))
+        if size < 40 or rng.random() < 0.7:  # the finest placing is learned on clear pictures
+            view = disguises.spoil(rng, view, least_detail=min(1.0, _SMALLEST_FACE / size))
         rotation = rotations.spun(portrait.rotation, angle - own_angle)
         moved = replace(portrait, image=view, points=points, rotation=rotation)
         return View(view, [FaceWindow(*framing(points))], moved)

@@ -33,7 +33,7 @@ def complete(solid: Floats, points: Floats, yaw: float | None) -> tuple[Floats, 
     """Return (68, 2) points with estimates in place of NaN, and the head's rotation."""
     known = ~np.isnan(points[:, 0])
     shape, rotation, scale, shift = _fit(solid, points, known, yaw)
-    fitted = scale * _on_outline(shape, rotation) @ rotation[:2].T + shift
+    fitted = scale * on_outline(shape, rotation) @ rotation[:2].T + shift
     # A hidden point misses its label as the labelled points near it on the face miss theirs.
     apart = np.linalg.norm(shape[:, None] - shape[known], axis=2)
     nearness = np.exp(-0.5 * (apart / 0.15) ** 2)
@@ -57,7 +57,7 @@ def _fit(
     prior[MODES:] = 0
     for _ in range(8):
         shape = solid[0] + np.tensordot(amounts, solid[1:], 1)
-        x, y, z = (_on_outline(shape, rotation)[used] @ rotation.T).T
+        x, y, z = (on_outline(shape, rotation)[used] @ rotation.T).T
         one, zero = np.ones_like(x), np.zeros_like(x)
         rigid = [(zero, -z), (z, zero), (-y, x), (x, y), (one, zero), (zero, one)]
         slopes = np.concatenate([rotation[:2] @ basis[1:].mT, rigid]).reshape(MODES + 6, -1).T
@@ -75,7 +75,7 @@ def _fit(
     return solid[0] + np.tensordot(amounts, solid[1:], 1), rotation, scale, shift
 
 
-def _on_outline(shape: Floats, rotation: Floats) -> Floats:
+def on_outline(shape: Floats, rotation: Floats) -> Floats:
     """Return a face with the far side of its jaw moved to the outline, where people label it.
 
     The face at the height of each pair of jaw points is taken to be half an ellipse.

@@ -6,7 +6,7 @@ from hdtcore.arrays import Floats
 from hdtcore.faces.aligner import split_maps
 from hdtcore.faces.channels import FIRST_CELL, LANDMARK_STRIDE, PART_STRIDE, leaf_means
 from hdtcore.faces.finder import PRUNING, default_weights, face_hierarchy
-from hdtcore.faces.markup import VIEWS, as_complex, as_points, framing
+from hdtcore.faces.markup import VIEWS, framing
 from hdtcore.faces.maxsum import Evidence, Placement
 from hdtcore.faces.model import Cues
 from hdtcore.faces.parser import FaceParser
@@ -18,6 +18,7 @@ from hdtcore.faces.training.samples import ViewSampler
 from hdtcore.faces.trees import Trees, learn_trees
 from hdtcore.faces.windows import FaceCrop, FaceWindow
 from hdtcore.features.filterbank import CELL_ORIGIN, FilterBank
+from hdtcore.geometry import as_complex, as_points
 from hdtcore.hdt import Parse
 from hdtcore.hdt.problem import ParseProblem
 from hdtcore.learning.chance import Rng, between, log_between

@@ -11,6 +11,7 @@ import torch
 from hdtcore.features.filterbank import FilterBank
 from hdtcore.learning.descent import Schedule, to_onnx
 from hdtcore.learning.parts_bank import parts_loss
+from hdtcore.learning.quantising import to_int8
 from hdtcore.learning.root_bank import root_loss
 from hdtcore.learning.stages import Training
 from hdtcore.plates.cues import Cues
@@ -91,16 +92,20 @@ def _fit_held_out(training: Training, nets: _Nets, corpus: Corpus) -> PlateModel
     rng = np.random.default_rng([training.seed, 1])
     count = training.samples(3000)
     views = ViewSampler(rng, corpus.held_out, corpus.typefaces, count // 3)
-    parts, reader = nets.parts_graph(), to_onnx(nets.reader, (STRIP_HEIGHT, STRIP_WIDTH))
+    strips = StripSampler(corpus.held_out, corpus.typefaces)
+    with training.step("quantising"):
+        root = to_int8(nets.root_graph(), [own.image for own in root_batch(rng, views, [])])
+        parts = to_int8(nets.parts_graph(), [own.image for own in parts_batch(rng, views, [])])
+        reader = to_onnx(nets.reader, (STRIP_HEIGHT, STRIP_WIDTH))
+        reader = to_int8(reader, [strips.draw(rng).strips[0] for _ in range(64)])
     with training.step("perceptron"):
         hdt_weights = learn_hdt_weights(rng, FilterBank(parts), views, count)
     with training.step("structured SVM"):
         linear = nets.reader.templates
         templates = torch.column_stack([linear.weight, linear.bias]).detach().numpy()
-        strips = StripSampler(corpus.held_out, corpus.typefaces)
         templates = learn_templates(rng, FilterBank(reader), templates, strips, count)
     with training.step("calibration"):
         unset = np.zeros(len(Cues._fields))
-        model = PlateModel(nets.root_graph(), parts, reader, hdt_weights, templates, unset, unset)
+        model = PlateModel(root, parts, reader, hdt_weights, templates, unset, unset)
         presence, correctness = calibrate(rng, PlateParser(model), views, 4 * count)
     return replace(model, presence=presence, correctness=correctness)

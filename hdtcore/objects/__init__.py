@@ -1,0 +1,1 @@
+"""Any object that a user teaches: the HDT of Zhu, Chen and Yuille, and its segmentation."""

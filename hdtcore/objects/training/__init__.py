@@ -1,0 +1,1 @@
+"""Teaching an object. Only the learned dictionary needs the `train` extra."""
