@@ -1,6 +1,6 @@
 """Does the field earn its place? Each Gibbs field against its appearance model alone.
 
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/regions.py SCENES [MODEL]
+    python benchmarks/regions.py SCENES [MODEL]
 
 SCENES has classes.txt, and train/ and dev/ with images/ and masks/ in each. Everything is learned
 from train and scored on dev, and the supervised model is saved if MODEL is given. Times are of the
@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from timing import milliseconds  # isort: skip
 import cv2
 import numpy as np
 
@@ -23,6 +24,7 @@ from hdtcore.arrays import Image, Integers
 from hdtcore.fields.grids import softmax, star_offsets
 from hdtcore.fields.homogeneous import potts
 from hdtcore.fields.supervised import Example, learn_by_pseudo_likelihood
+from hdtcore.learning.progress import silence
 from hdtcore.masks import pair_files
 from hdtcore.regions import training
 from hdtcore.regions.features import site_features
@@ -36,10 +38,6 @@ POTTS_PENALTY = 1.7
 
 Learned = TypeVar("Learned")
 Segmenter = Callable[[Image], Image]
-
-
-def quiet(stage: str, done: int, steps: int, loss: float) -> None:
-    """Show no progress."""
 
 
 def timed(name: str, learn: Callable[[], Learned]) -> Learned:
@@ -105,10 +103,10 @@ def main() -> None:
     pairs, dev_pairs = (
         pair_files(data / s / "images", data / s / "masks") for s in ("train", "dev")
     )
-    train, dev = (training.read_scenes(part, count, quiet) for part in (pairs, dev_pairs))
+    train, dev = (training.read_scenes(part, count, silence) for part in (pairs, dev_pairs))
 
     network, model = timed(
-        "training", partial(training.train_in_stages, pairs, names, seed=0, progress=quiet)
+        "training", partial(training.train_in_stages, pairs, names, seed=0, progress=silence)
     )
     if len(sys.argv) > 2:
         model.save(Path(sys.argv[2]))
@@ -126,7 +124,7 @@ def main() -> None:
         print(f"{name}: {score(segment, dev).cells()}")
 
     images = [image for image, _ in pairs]
-    found = timed("EM", partial(training.discover_regions, images, count, seed=0, progress=quiet))
+    found = timed("EM", partial(training.discover_regions, images, count, seed=0, progress=silence))
     unsupervised: dict[str, Segmenter] = {
         "EM, appearance alone": partial(appearance_alone, found),
         "EM, many offsets": RegionParser(found).segment,

@@ -1,5 +1,6 @@
 """Boxes and quadrilaterals, in pixels with (0, 0) at the centre of the top left pixel."""
 
+import functools
 from collections.abc import Sequence
 
 import cv2
@@ -27,7 +28,7 @@ def image_corners(shape: Sequence[int]) -> Floats:
 
 def bounding_box(points: Floats) -> Box:
     """Return the smallest box around (n, 2) points."""
-    xs, ys = zip(*points.tolist(), strict=True)
+    xs, ys = points.T.tolist()
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
 
 
@@ -85,9 +86,15 @@ def merge_boxes(boxes: Sequence[Box]) -> list[Box]:
         grown = box
         while touching := [other for other in merged if shared_area(grown, other)]:
             merged = [other for other in merged if other not in touching]
-            grown = bounding_box(np.concatenate([box_corners(b) for b in (grown, *touching)]))
+            grown = functools.reduce(_around_both, touching, grown)
         merged.append(grown)
     return merged
+
+
+def _around_both(first: Box, second: Box) -> Box:
+    x, y = min(first[0], second[0]), min(first[1], second[1])
+    right = max(first[0] + first[2], second[0] + second[2])
+    return x, y, right - x, max(first[1] + first[3], second[1] + second[3]) - y
 
 
 def mask_overlap(first: Flags, second: Flags) -> float:

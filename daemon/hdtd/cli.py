@@ -267,7 +267,7 @@ def train_regions(
     out: Out,
     masks: Masks = None,
     classes: Annotated[
-        int | None, Option(min=2, max=32, metavar="N", help="Find this many, with no masks.")
+        int | None, Option(min=2, max=64, metavar="N", help="Find this many, with no masks.")
     ] = None,
     names: Annotated[
         Path | None, Option(metavar="FILE", help="A class a line; by default a classes.txt nearby.")

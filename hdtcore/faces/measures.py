@@ -9,7 +9,7 @@ from hdtcore.errors import ParameterError
 from hdtcore.faces import rotations
 from hdtcore.faces.markup import LANDMARKS, LEFT_EYE, MOUTH_CORNERS, NOSE_TIP, RIGHT_EYE
 from hdtcore.features.warping import cut_turned
-from hdtcore.geometry import as_complex, bounding_box
+from hdtcore.geometry import as_complex
 from hdtcore.images import check_image
 from hdtcore.results import Face
 
@@ -23,7 +23,7 @@ _TEMPLATE = (38.29 + 51.70j, 73.53 + 51.50j, 56.03 + 71.74j, 41.55 + 92.37j, 70.
 _TEMPLATE_MIDDLE = sum(_TEMPLATE) / len(_TEMPLATE)
 
 # An average adult's face, in metres: from one eye to the other, and from between them to the mouth.
-_EYE_TO_EYE, _EYES_TO_MOUTH = (0.063, 0.0, 0.0), (0.0, 0.068, -0.006)
+_LENGTHS = np.transpose([(0.063, 0.0, 0.0), (0.0, 0.068, -0.006)])
 _LIDS_SHUT, _LIDS_OPEN = 0.0025, 0.007
 _LIPS_SHUT, _LIPS_OPEN = 0.002, 0.035
 
@@ -57,7 +57,7 @@ def describe(
     eyes = (right_eye + left_eye) / 2
     down = sum(mouth) / 2 - eyes
     # A turn shortens one of these two lengths and a nod the other, by what the rotation says.
-    expected = math.hypot(*(rotation[:2] @ np.transpose((_EYE_TO_EYE, _EYES_TO_MOUTH))).flat)
+    expected = math.hypot(*(rotation[:2] @ _LENGTHS).ravel().tolist())
     metre = max(math.hypot(abs(left_eye - right_eye), abs(down)) / expected, 1e-6)
 
     def openness(gap: complex, shut: float, wide: float) -> float:
@@ -67,12 +67,12 @@ def describe(
     focal = max(size) / 2 / math.tan(math.radians(FIELD_OF_VIEW / 2))
     aside = (eyes - complex(size[0] - 1, size[1] - 1) / 2) / metre
     yaw, pitch, roll = rotations.to_angles(rotation)
-    points = points.round(2)
-    x, y, width, height = bounding_box(points)
+    xs, ys = points.round(2).T.tolist()
+    x, y = min(xs), min(ys)
     return Face(
         confidence=round(confidence, 4),
-        box=(x, y, round(width, 2), round(height, 2)),
-        landmarks=tuple(map(tuple, points.tolist())),
+        box=(x, y, round(max(xs) - x, 2), round(max(ys) - y, 2)),
+        landmarks=tuple(zip(xs, ys, strict=True)),
         visible=visible,
         view=view,
         yaw=round(yaw, 2),

@@ -1,5 +1,6 @@
 """`hdtd parse`: files in, the daemon's messages out."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -42,7 +43,8 @@ def parse_paths(
     pictures = _Pictures(parser, *(_Album(own, files) if own else None for own in (draw, masks)))
     reporters: dict[Path, Reporter] = {}
     for path in files:
-        reporter = reporters.setdefault(path, Reporter(str(path), print_message, replay=True))
+        camera = os.fsencode(path).decode(errors="replace")
+        reporter = reporters.setdefault(path, Reporter(camera, print_message, replay=True))
         try:
             if is_video(path):
                 _parse_video(Stream(parser, smoothing=smoothing), path, reporter, pictures)
