@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from timing import milliseconds  # isort: skip
+from timing import milliseconds  # isort: skip
 import cv2
 import numpy as np
 
@@ -84,16 +85,6 @@ def best_matching(counts: Integers) -> int:
     return max(best.values())
 
 
-def frame_milliseconds(parser: RegionParser, frame: Image) -> float:
-    """Return the median time of a parse."""
-    times = []
-    for _ in range(30):
-        start = time.process_time()
-        parser.parse(frame)
-        times.append(1000 * (time.process_time() - start))
-    return statistics.median(times)
-
-
 def main() -> None:
     """Print the figures."""
     cv2.setNumThreads(1)
@@ -138,7 +129,7 @@ def main() -> None:
 
     for width, height in SIZES:
         frame = cv2.resize(dev[0].picture, (width, height))
-        print(f"{width}x{height}: {frame_milliseconds(parser, frame):.1f} ms a frame")
+        print(f"{width}x{height}: {milliseconds(partial(parser.parse, frame), 30):.1f} ms a frame")
 
 
 if __name__ == "__main__":
