@@ -5,7 +5,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.Image
 from pydantic import BaseModel, ValidationError
 
 from hdtcore.arrays import Flags, Image
@@ -18,7 +17,12 @@ UNLABELLED = 255
 """In a label image, a pixel of no known class."""
 
 
+_MOST_CLASSES = 8  # with more levels than this, a mask has soft edges
+_OPEN_SHAPES = ("point", "points", "line", "linestrip")
+
+
 class _Shape(BaseModel, allow_inf_nan=False):
+    label: str = ""
     points: list[Point]
     shape_type: str | None = "polygon"
 
@@ -64,20 +68,22 @@ def pair_files(images: Path, masks: Path) -> list[tuple[Path, Path]]:
     return [(path, outlines[stem]) for stem, path in pictures.items()]
 
 
-def read_mask(path: Path, shape: tuple[int, ...]) -> Flags:
+def read_mask(path: Path, shape: tuple[int, ...], label: str | None = None) -> Flags:
     """Read the mask of one object in a picture of this shape.
 
     It may be 0 and 1, 0 and 255, soft grey, any colour on black, a palette's indices, transparency,
-    or LabelMe's polygons.
+    or LabelMe's polygons. Where those have several labels, `label` says which.
 
     Raises:
-        DataError: It cannot be read, is of another size, or marks nothing or everything.
+        DataError: It cannot be read, is of another size, or is empty, full or inverted.
     """
-    mask = _read_labelme(path) if path.suffix.lower() == ".json" else _read_painted(path)
+    mask = _read_labelme(path, label) if path.suffix.lower() == ".json" else _read_painted(path)
     _check_size(path, mask.shape, shape)
     if mask.all() or not mask.any():
         fault = "covers the whole picture" if mask.all() else "is empty"
         raise DataError(f"{path}: the mask {fault}; mark the object and leave the rest 0")
+    if np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.75:
+        raise DataError(f"{path}: the mask seems inverted; mark the object and leave the rest 0")
     return mask
 
 
@@ -103,30 +109,33 @@ def _check_size(path: Path, own: tuple[int, ...], wanted: tuple[int, ...]) -> No
 def _read_painted(path: Path) -> Flags:
     with open_picture(path) as picture:
         alpha = np.array(picture.convert("RGBA"))[..., 3] if picture.has_transparency_data else None
-        if alpha is not None and alpha.min() < alpha.max():
-            return _upper_half(alpha)
-        if picture.mode == "P" and not _is_grey(picture):
-            indices = np.array(picture)
-            colours = np.array(picture.convert("RGB")).max(2)
-            if colours.min() > 0:
-                return np.asarray(indices > 0)
-            # Beside other indices, 255 is the rim that PASCAL VOC leaves undecided.
-            rim = (indices == UNLABELLED) & (len(np.unique(indices)) > 2)
-            return np.asarray((colours > 0) & ~rim)
+        if alpha is not None and alpha.min() < 128 <= alpha.max():
+            return np.asarray(alpha >= 128)
         deep = picture.mode.startswith(("I", "F"))
-        return _upper_half(np.array(picture) if deep else np.array(picture.convert("RGB")).max(2))
-
-
-def _is_grey(picture: PIL.Image.Image) -> bool:
-    return not np.ptp(np.array(picture.convert("RGB")), axis=2).any()
-
-
-def _upper_half(levels: Image) -> Flags:
+        levels = np.array(picture) if deep else np.array(picture.convert("RGB")).max(2)
+        indices = np.array(picture) if picture.mode == "P" else levels
+    values = np.unique(indices)
+    if len(values) <= _MOST_CLASSES:
+        # Where nothing is black, the lowest index is the ground.
+        ground = levels == 0 if levels.min() == 0 or len(values) == 1 else indices == values[0]
+        return np.asarray(~ground & ~_rim(indices, ground))
     low, high = float(levels.min()), float(levels.max())
-    return np.asarray(levels > ((low + high) / 2 if low < high else 0))
+    mask = levels > (low + high) / 2
+    between = (levels > low + 0.15 * (high - low)) & (levels < low + 0.85 * (high - low))
+    if between.sum() > 0.6 * mask.sum():
+        raise DataError(f"{path}: expected a mask, got a picture with many grey levels")
+    return np.asarray(mask)
 
 
-def _read_labelme(path: Path) -> Flags:
+def _rim(indices: Image, ground: Flags) -> Flags:
+    """Return the thin line of 255 that PASCAL VOC leaves undecided round an object, if any."""
+    line = indices == UNLABELLED
+    body = ~ground & ~line
+    is_thin = cv2.erode(line.view(np.uint8), np.ones((9, 9), np.uint8)).sum() < 0.1 * line.sum()
+    return np.asarray(line & bool(is_thin and body.sum() > line.sum() / 2))
+
+
+def _read_labelme(path: Path, label: str | None) -> Flags:
     try:
         drawing = _LabelMe.model_validate(json.loads(read_text(path)))
     except ValueError as error:
@@ -136,7 +145,12 @@ def _read_labelme(path: Path) -> Flags:
     if min(height, width) < 1 or height * width > MAX_PIXELS:
         raise DataError(f"{path}: expected 1 to {MAX_PIXELS:,} pixels, got {width}x{height}")
     mask = np.zeros((height, width), np.uint8)
-    for shape in drawing.shapes:
+    shapes = [shape for shape in drawing.shapes if shape.shape_type not in _OPEN_SHAPES]
+    if len(labels := sorted({shape.label.lower() for shape in shapes})) > 1:
+        shapes = [shape for shape in shapes if shape.label.lower() == (label or "").lower()]
+        if not shapes:
+            raise DataError(f"{path}: it has the labels {', '.join(labels)}; give one as --label")
+    for shape in shapes:
         points, kind = np.array(shape.points).clip(-1e5, 1e5), shape.shape_type or "polygon"
         if kind == "rectangle" and len(points) > 1:
             points = box_corners((*points.min(0), *np.ptp(points, axis=0)))

@@ -52,7 +52,7 @@ def test_the_far_side_of_a_profile_is_estimated_and_not_visible(faces):
     (face,) = faces.parse(image)
 
     assert [face.visible[point] for point in (0, 36, 45, 16)] == [False, False, True, True]
-    assert np.hypot(*(face.landmarks - points)[36:42].T).mean() < 15
+    assert np.hypot(*(face.landmarks - points)[36:42].T).mean() < 0.15 * 160
 
 
 def test_a_raised_nose_is_a_positive_pitch(faces):

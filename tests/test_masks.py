@@ -10,7 +10,7 @@ import pytest
 from hdtcore import DataError
 from hdtcore.geometry import mask_overlap
 from hdtcore.masks import pair_files, read_label_image, read_mask
-from hdtcore.objects.labels import read_folder
+from hdtcore.objects.labels import read_folder, read_labels
 
 CORNERS = [[10, 8], [50, 12], [40, 34], [14, 30]]
 MASK = cv2.fillPoly(np.zeros((40, 60), np.uint8), [np.array(CORNERS)], 1)
@@ -28,6 +28,7 @@ def with_alpha(alpha):
 
 
 RIM = cv2.dilate(MASK, np.ones((5, 5))) - MASK
+LEFT = np.arange(60) < 30
 WAYS = {
     "0 and 1.png": PIL.Image.fromarray(MASK),
     "0 and 255.png": PIL.Image.fromarray(MASK * 255),
@@ -41,6 +42,12 @@ WAYS = {
         MASK * 13 + RIM * 255, {13: (192, 0, 128), 255: (224, 224, 192)}
     ),
     "palette without black.png": palette(MASK, {0: (68, 1, 84), 1: (253, 231, 37)}),
+    "grey with a rim.png": PIL.Image.fromarray(MASK * 13 + RIM * 255),
+    "two colours.png": PIL.Image.fromarray(
+        np.dstack([MASK * LEFT * 255, MASK * ~LEFT * 90, MASK * 0]).astype(np.uint8)
+    ),
+    "two indices.png": PIL.Image.fromarray(MASK + MASK * LEFT),
+    "all but opaque.png": PIL.Image.fromarray(np.dstack([MASK * 255] * 3 + [255 - MASK * LEFT])),
     "cut out.png": with_alpha(MASK * 255),
     "opaque.png": PIL.Image.fromarray(MASK * 255).convert("RGBA"),
 }
@@ -55,6 +62,8 @@ def test_every_way_of_saving_a_mask_gives_the_same_one(tmp_path, name):
 
 def test_labelme_polygons_may_lie_beside_their_pictures(tmp_path):
     shapes = [{"label": "beast", "points": CORNERS, "shape_type": "polygon"}]
+    shapes.append({"label": "eye", "points": [[3, 3]], "shape_type": "point"})
+    shapes.append({"label": "tree", "points": [[0, 0], [5, 5]], "shape_type": "rectangle"})
     (tmp_path / "A.json").write_text(
         json.dumps({"shapes": shapes, "imageHeight": 40, "imageWidth": 60})
     )
@@ -62,13 +71,16 @@ def test_labelme_polygons_may_lie_beside_their_pictures(tmp_path):
 
     (label,) = read_folder(tmp_path)
 
-    assert np.array_equal(label.example().mask, MASK > 0)
+    assert np.array_equal(label.example("Beast").mask, MASK > 0)
+    with pytest.raises(DataError, match="the labels beast, tree"):
+        label.example()
 
 
 @pytest.mark.parametrize(
     ("mask", "message"),
     [
         (MASK * 0, "is empty"),
+        (255 - MASK * 255, "seems inverted"),
         (MASK * 0 + 255, "covers the whole"),
         (MASK[:30], "is 60x30, but its picture is 60x40"),
     ],
@@ -121,3 +133,16 @@ def test_boxes_are_read_as_spreadsheets_save_them(tmp_path, text):
     (tmp_path / "boxes.csv").write_bytes(text.encode())
 
     assert [label.box for label in read_folder(tmp_path)] == [(1.5, 2, 30, 20)]
+
+
+def test_a_photograph_is_no_mask_and_labels_that_match_nothing_are_refused(tmp_path):
+    (tmp_path / "images").mkdir()
+    cv2.imwrite(picture := tmp_path / "images" / "a.png", MASK * np.arange(60, dtype=np.uint8) * 4)
+    (points := tmp_path / "points.jsonl").write_text('{"image": "b.png", "points": [[1, 2]]}')
+
+    with pytest.raises(DataError, match="many grey levels"):
+        read_mask(picture, MASK.shape)
+    with pytest.raises(DataError, match=r"masks/ or boxes\.csv beside"):
+        read_folder(tmp_path)
+    with pytest.raises(DataError, match="no whole set of points"):
+        read_labels(picture, picture, points)

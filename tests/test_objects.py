@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import hdtcore
 from beasts import add_beast, example, field, herd
-from hdtcore import ModelError, ParameterError, Stream
+from hdtcore import DataError, ModelError, Stream
 from hdtcore.features.classic import LEAF_FEATURES
 from hdtcore.features.orientations import CELL, orientation_cells
 from hdtcore.geometry import mask_box, mask_overlap, overlap
@@ -107,12 +107,19 @@ def test_many_examples_give_an_or_node_for_the_head_and_find_both_postures(herd_
     assert not any(parser.parse(field(seed)) for seed in range(60, 70))
 
 
-def test_the_weights_kept_are_those_best_on_validation(herd_model):
-    history = herd_model.history
+def test_the_perceptron_improves_on_the_default_and_its_weights_are_kept(herd_model):
+    history, default = herd_model.history, herd_model.structure.hierarchy.default_weights
 
-    assert history.shape == (9, 4)
     assert history[0, 0] == history[0, 1], "plain and averaged both start from the default"
     assert history[:, 2].min() < history[0, 2]
+    assert not np.allclose(herd_model.hdt_weights, default)
+
+
+def test_a_speck_in_the_mask_changes_nothing(taught):
+    speckled = example()
+    speckled.mask[2:4, 2:4] = True
+
+    assert teach([speckled]).templates == pytest.approx(taught.model.templates)
 
 
 def test_an_energy_is_weights_times_features_down_to_each_log_ratio(herd_model):
@@ -180,7 +187,7 @@ def test_the_scan_equals_a_plain_correlation():
 
 
 def test_wrong_examples_and_a_damaged_model_are_named(tmp_path, herd_model):
-    with pytest.raises(ParameterError, match="beast0: expected a mask that marks"):
+    with pytest.raises(DataError, match="beast0: expected a mask of 100 pixels"):
         teach([replace(example(), mask=np.zeros((240, 320), bool))])
     replace(herd_model, parents=herd_model.parents[::-1]).save(tmp_path / "bad.hdt")
     with pytest.raises(ModelError, match=r"bad\.hdt: expected each part"):

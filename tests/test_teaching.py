@@ -60,6 +60,17 @@ def test_one_example_needs_no_pytorch_and_its_model_writes_masks(tmp_path):
     assert len(list((tmp_path / "d").iterdir())) == 2
 
 
+def test_masks_that_parse_wrote_are_replaced_but_never_those_drawn_by_hand(tmp_path, beast_model):
+    save(tmp_path, [example(3)])
+    drawn = (tmp_path / "masks" / "beast3.png").read_bytes()
+
+    for _ in range(2):
+        hdtd("parse", "--parser", beast_model, tmp_path / "images", "--masks", tmp_path / "masks")
+
+    assert (tmp_path / "masks" / "beast3.png").read_bytes() == drawn
+    assert sorted(path.stem for path in (tmp_path / "masks").iterdir()) == ["beast3", "beast3-2"]
+
+
 def test_eval_scores_masks_and_empty_pictures_and_writes_a_report(tmp_path, beast_model):
     wrong = example(5)
     wrong.mask[:] = np.roll(wrong.mask, 90, 0)

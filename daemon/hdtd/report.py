@@ -34,13 +34,14 @@ class Report:
         self._results: list[tuple[float, str]] = []
 
     def add(self, example: Example, found: Object | None, mask: Flags) -> None:
-        """Take a picture with a mask or points, and its best object."""
-        self._diagnosis.add(example)
+        """Take a picture and its best object. The levels' figures need its mask or points."""
+        if marked := example.mask.any():
+            self._diagnosis.add(example)
         shared = mask_overlap(mask, example.mask)
         picture = example.image.copy()
         tint(picture, mask)
         draw_results(picture, [found] if found else [])
-        caption = f"{Path(example.name).stem}: overlap {shared:.2f}"
+        caption = Path(example.name).stem + f": overlap {shared:.2f}" * bool(marked)
         self._results.append((shared, _figure(picture, caption)))
 
     def write(self, folder: Path, cells: Mapping[str, str]) -> Path:
@@ -91,12 +92,13 @@ class Report:
         figures = (
             _figure(picture, f"level {level}") for level, picture in enumerate(self._levels())
         )
-        return "".join(figures) + "<p>A white ring marks an OR of two postures.</p>"
+        has_or = len(self._model.structure.hierarchy.names) > len(self._model.parents)
+        return "".join(figures) + "<p>A white ring marks an OR of two postures.</p>" * has_or
 
     def _costs(self) -> str:
         diagnosis = self._diagnosis
         if not diagnosis.windows:
-            return ""
+            return "<p>This needs pictures with masks or points, in which a window opens.</p>"
         rows = [
             {
                 "level": str(height),

@@ -48,7 +48,8 @@ def split_maps(maps: Floats) -> tuple[Evidence, Floats]:
 class Aligner:
     """Cuts an upright crop from the full-size frame, and places the landmarks in it."""
 
-    def __init__(self, graph: bytes, trees: Trees, weights: Floats) -> None:
+    def __init__(self, graph: bytes, trees: Trees, weights: Floats, habits: Floats) -> None:
+        self._habits = habits
         self._bank, self.search = FilterBank(graph), LandmarkSearch(trees, weights)
 
     def __call__(self, image: Image, crop: FaceCrop) -> Aligned | None:
@@ -70,8 +71,12 @@ class Aligner:
         if not presence > _HOPELESS:
             return None
         placement, _ = self.search(evidence)
-        points = crop.to_frame(refine(evidence, placement) * LANDMARK_STRIDE + FIRST_CELL)
         rotation = rotations.from_axes(verdicts[channels.ACROSS], verdicts[channels.BACKWARDS])
+        # The habits are blended between views, so that no point jumps as the view changes.
+        first, share = divmod(min(max(rotations.turn_of(rotation) / 30 + 3, 0), 5.999), 1)
+        before, after = self._habits[int(first) : int(first) + 2]
+        cells = refine(evidence, placement) + before + share * (after - before)
+        points = crop.to_frame(cells * LANDMARK_STRIDE + FIRST_CELL)
         return Aligned(
             points,
             verdicts[channels.VISIBILITY] > 0,
@@ -85,4 +90,4 @@ class Aligner:
 def _fits(used: FaceCrop, found: FaceCrop) -> bool:
     shift = math.hypot(found.x - used.x, found.y - used.y)
     turn = abs(math.remainder(found.angle - used.angle, math.tau))
-    return shift < 0.11 * used.size and 0.86 < found.size / used.size < 1.16 and turn < 0.27
+    return shift < 0.065 * used.size and 0.92 < found.size / used.size < 1.09 and turn < 0.15

@@ -19,6 +19,8 @@ LAYOUTS_SHAPE = (len(VIEWS), len(LEAVES), 2)
 PRUNING = Pruning(
     thresholds=dict.fromkeys(LEAVES, 3.5), window=(1.0, 1.0, 1.0), cap=2, reach=0.9, branching=2
 )
+# Of x, y, angle and size, how much to take from the parse. The root's maps give the rest.
+_PARSE_SHARES = np.array([0.1, 0.25, 0.3, 0.55])
 _HIDDEN_EYES = {VIEWS[0]: "left eye", VIEWS[-1]: "right eye"}
 
 
@@ -94,8 +96,7 @@ class Finder:
         parses = search(self._hierarchy, self._weights, maps, PRUNING) if root > threshold else []
         if not parses:
             return None
-        # The parts and the root's own maps err in different ways, so their mean beats both.
-        pose = (parses[0].states[-1] + own) / 2
+        pose = own + _PARSE_SHARES * (parses[0].states[-1] - own)
         return Sketch(to_crop(window, pose), -parses[0].energy, root)
 
 

@@ -14,7 +14,7 @@ from hdtcore.faces.trees import Trees
 from hdtcore.models.archive import Archive, write_archive
 
 _GRAPHS = ("root", "parts", "landmarks")
-_ARRAYS = ("layouts", "hdt_weights", "tree_weights", "presence")
+_ARRAYS = ("layouts", "hdt_weights", "tree_weights", "habits", "presence")
 _TREES = {"parents": (), "means": (2,), "precisions": (2,)}
 
 
@@ -39,6 +39,8 @@ class FaceModel:
         hdt_weights: The HDT's weights.
         trees: Each view's tree of landmarks.
         tree_weights: Their weights.
+        habits: For each view, how far in cells people put each landmark from where the filters do.
+            The filters learn from mirror images too, so they cannot learn a lean to one side.
         presence: Logistic weights on the cues.
     """
 
@@ -49,6 +51,7 @@ class FaceModel:
     hdt_weights: Floats
     trees: Trees
     tree_weights: Floats
+    habits: Floats
     presence: Floats
 
     @classmethod
@@ -69,6 +72,7 @@ class FaceModel:
             archive.array("hdt_weights", face_hierarchy(layouts).default_weights.shape),
             trees,
             archive.array("tree_weights", trees.default_weights.shape),
+            archive.array("habits", trees.means.shape),
             archive.array("presence", (len(Cues._fields),)),
         )
 

@@ -1,5 +1,6 @@
 """The face parser: open windows, compose a face in each, align it, and decide."""
 
+import bisect
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,10 +25,12 @@ from hdtcore.results import Face
 MAX_WINDOWS = 1024
 """The most windows composed in one frame, which bounds the time that clutter can take."""
 
-_ROOT_THRESHOLD, _STRONG_WINDOW = -1.2, 0.7
-_WINDOW_THRESHOLD = 0.0
-_MIN_CONFIDENCE = 0.8
-_PLAINLY_PRESENT, _STILL_PRESENT = 5.0, 0.0
+# A window is strong, weak or faint by its root's score. Faces come in groups of about one size, so
+# a faint one is opened only in such company, where the later thresholds are lower too.
+_TIERS = (-2.1, -1.1, 0.7)
+_WINDOW_THRESHOLD, _LENIENT_THRESHOLD = 0.0, -2.5
+_MIN_CONFIDENCE, _LENIENT_CONFIDENCE = 0.8, 0.5
+_PLAINLY_PRESENT, _SUREST = 6.0, 8.0
 _SMALLEST_FACE = 12.0
 
 
@@ -48,7 +51,7 @@ class FaceParser:
         self._model = model
         self._root, self._parts = FilterBank(model.root), FilterBank(model.parts)
         self.finder = Finder(model.layouts, model.hdt_weights)
-        self.aligner = Aligner(model.landmarks, model.trees, model.tree_weights)
+        self.aligner = Aligner(model.landmarks, model.trees, model.tree_weights, model.habits)
 
     def parse(self, image: Image, hints: Hints | None = None) -> list[Face]:
         """Return the faces in a uint8 BGR or grey image, best first."""
@@ -63,10 +66,13 @@ class FaceParser:
 
         doubting = hints.regions is None
         followed = [self._follow(image, FaceCrop.of(place), doubting) for place in hints.expected]
-        for aligned in sorted(filter(None, followed), key=lambda aligned: -aligned.presence):
-            keep(aligned, sigmoid(aligned.presence))
+        for aligned, confidence in sorted(filter(None, followed), key=lambda pair: -pair[1]):
+            keep(aligned, confidence)
         for find in self.finds(image, hints, taken):
-            if (confidence := chance(self._model.presence, find.cues)) >= _MIN_CONFIDENCE:
+            least = (
+                _LENIENT_CONFIDENCE if _in_company(find.aligned.crop, taken) else _MIN_CONFIDENCE
+            )
+            if (confidence := chance(self._model.presence, find.cues)) >= least:
                 keep(find.aligned, confidence)
         return [
             describe(
@@ -102,50 +108,70 @@ class FaceParser:
         """
         if hints.regions == ():
             return
-        windows = open_windows(
-            FaceWindow, self._root, image, hints.regions, threshold=_ROOT_THRESHOLD
-        )
-        for sketch in self._sketches(image, distinct(windows, limit=MAX_WINDOWS), taken):
+        windows = open_windows(FaceWindow, self._root, image, hints.regions, threshold=_TIERS[0])
+        windows = distinct(windows, limit=MAX_WINDOWS)
+        for sketch in self._sketches(image, windows, taken):
             if any(map(sketch.crop.repeats, taken)):
                 continue
-            if aligned := self.aligner(image, sketch.crop):
-                root, presence = (min(odds, 8.0) for odds in (sketch.root, aligned.presence))
-                yield Find(aligned, Cues(1.0, root, sketch.score / 10, presence))
+            aligned = self.aligner(image, sketch.crop)
+            if aligned and not (
+                _swelled(sketch.crop, aligned) and any(map(aligned.crop.touches, taken))
+            ):
+                yield Find(aligned, _cues(sketch, aligned))
 
     def _sketches(
-        self, image: Image, windows: list[FaceWindow], taken: Sequence[FaceWindow] = ()
+        self, image: Image, windows: list[FaceWindow], taken: Sequence[FaceWindow]
     ) -> Iterator[Sketch]:
         """Compose the windows that no face explains: the strong ones first, which explain many."""
 
         def is_open(window: FaceWindow) -> bool:
-            return not any(face.explains(window) for face in taken)
+            worthy = window.score > _TIERS[1] or _in_company(window, taken)
+            return worthy and not any(face.explains(window) for face in taken)
 
-        for _, group in itertools.groupby(windows, lambda window: window.score > _STRONG_WINDOW):
-            if batch := list(filter(is_open, group)):
+        for _, tier in itertools.groupby(
+            windows, lambda window: bisect.bisect(_TIERS, window.score)
+        ):
+            if batch := list(filter(is_open, tier)):
                 stack = self._parts(np.array([window.pixels(image) for window in batch]))
                 for window, maps in zip(batch, stack, strict=True):
-                    if is_open(window) and (
-                        sketch := self.finder(window, maps, threshold=_WINDOW_THRESHOLD)
-                    ):
+                    least = _LENIENT_THRESHOLD if _in_company(window, taken) else _WINDOW_THRESHOLD
+                    if is_open(window) and (sketch := self.finder(window, maps, threshold=least)):
                         yield sketch
 
-    def _follow(self, image: Image, crop: FaceCrop, doubting: bool) -> Aligned | None:
-        """Re-parse a tracked face from its last pose.
+    def _follow(self, image: Image, crop: FaceCrop, doubting: bool) -> tuple[Aligned, float] | None:
+        """Re-parse a tracked face from its last pose, and return it with its confidence.
 
         The head alone follows a plain face. A doubtful one must compose too, as must all of them
         at each full search, so that no track can settle on the background.
         """
         aligned = self.aligner(image, crop)
+        if aligned and _swelled(crop, aligned):
+            return None
         if aligned and aligned.presence > _PLAINLY_PRESENT and not doubting:
-            return aligned
-        held = aligned is not None and aligned.presence > _STILL_PRESENT
-        place = aligned.crop if aligned and held else crop
+            return aligned, float(sigmoid(min(aligned.presence, _SUREST)))
+        place = aligned.crop if aligned else crop
         window = FaceWindow(place.x, place.y, place.size, place.angle)
-        sketch = next(self._sketches(image, [window]), None)
-        if sketch is None or held:
-            return None if sketch is None else aligned
-        aligned = self.aligner(image, sketch.crop)  # it may have moved further than the head sees
-        return aligned if aligned and aligned.presence > _STILL_PRESENT else None
+        maps = self._parts(window.pixels(image)[None])[0]
+        sketch = self.finder(window, maps, threshold=_LENIENT_THRESHOLD)
+        if sketch and not aligned:  # it may have moved further than the head sees
+            aligned = self.aligner(image, sketch.crop)
+        if not (sketch and aligned):
+            return None
+        confidence = chance(self._model.presence, _cues(sketch, aligned))
+        return (aligned, confidence) if confidence >= _LENIENT_CONFIDENCE else None
+
+
+def _in_company(window: FaceWindow, faces: Sequence[FaceWindow]) -> bool:
+    return any(0.55 < window.size / face.size < 1.8 for face in faces)
+
+
+def _swelled(crop: FaceCrop, aligned: Aligned) -> bool:
+    """Say whether the points outgrew their crop, as they do when two faces overlap in it."""
+    return aligned.crop.size > 1.2 * crop.size
+
+
+def _cues(sketch: Sketch, aligned: Aligned) -> Cues:
+    return Cues(1.0, min(sketch.root, _SUREST), sketch.score / 10, min(aligned.presence, _SUREST))
 
 
 def _is_in_frame(crop: FaceCrop, image: Image) -> bool:

@@ -1,22 +1,24 @@
 """Logistic regression, for turning scores into probabilities."""
 
-import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from hdtcore.arrays import Floats
 from hdtcore.errors import ParameterError
 
+Odds = TypeVar("Odds", float, Floats)
 
-def sigmoid(log_odds: float) -> float:
-    """Return a probability."""
-    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+def sigmoid(log_odds: Odds) -> Odds:
+    """Return a probability, or an array of them."""
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)  # type: ignore[no-any-return]
 
 
 def chance(weights: Floats, cues: Sequence[float]) -> float:
     """Return a logistic model's probability."""
-    return sigmoid(float(np.dot(weights, cues)))
+    return float(sigmoid(np.dot(weights, cues)))
 
 
 def fit_logistic(
@@ -36,7 +38,7 @@ def fit_logistic(
         )
     weights = np.zeros(cues.shape[1])
     for _ in range(30):  # Newton's method
-        predicted = 0.5 + 0.5 * np.tanh(cues @ weights / 2)
+        predicted = sigmoid(cues @ weights)
         curvature = (cues.T * predicted * (1 - predicted)) @ cues + ridge * np.eye(len(weights))
         slope = cues.T @ (predicted - outcomes) + ridge * (weights - prior)
         weights -= (step := np.linalg.solve(curvature, slope))

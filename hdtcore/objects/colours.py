@@ -22,11 +22,6 @@ def colour_odds(picture: Image, chance: Floats) -> tuple[Floats, float]:
     return _compare(np.ascontiguousarray(picture), np.ascontiguousarray(chance, np.float32))
 
 
-def sigmoid(log_odds: Floats) -> Floats:
-    """Return probabilities."""
-    return np.asarray(np.float32(0.5) + np.float32(0.5) * np.tanh(log_odds * np.float32(0.5)))
-
-
 def logit(chance: Floats, *, doubt: float) -> Floats:
     """Return log-odds, for probabilities that are never within `doubt` of 0 or 1."""
     return np.asarray(np.log((chance + np.float32(doubt)) / (np.float32(1 + doubt) - chance)))

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from hdtcore.arrays import Flags, Floats, Image
-from hdtcore.objects.colours import colour_odds, logit, sigmoid
+from hdtcore.learning.logistic import sigmoid
+from hdtcore.objects.colours import colour_odds, logit
 from hdtcore.objects.model import ObjectModel
 from hdtcore.objects.morphing import morph
 from hdtcore.objects.windows import Place

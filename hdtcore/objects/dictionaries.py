@@ -10,7 +10,8 @@ from numba import njit
 from hdtcore.arrays import Floats, Image, Integers
 from hdtcore.features.classic import FEATURES, classic_features
 from hdtcore.features.filterbank import FilterBank
-from hdtcore.objects.colours import colour_odds, logit, sigmoid
+from hdtcore.learning.logistic import sigmoid
+from hdtcore.objects.colours import colour_odds, logit
 
 TERMS = (*FEATURES, "x", "y")
 """What the classic dictionary has a Gaussian for: the features, and the place in the window."""

@@ -50,17 +50,19 @@ class Label:
     points: Floats | None = None
     box: Box | None = None
 
-    def example(self) -> Example:
-        """Read the picture and its mask, which without a file is the hull of its points."""
+    def example(self, name: str | None = None) -> Example:
+        """Read the picture and its mask, which without a file is the hull of its points.
+
+        `name` chooses among the labels of a LabelMe file.
+        """
         image = read_image(self.image, colour=True)
-        if self.mask is not None:
-            return Example(str(self.mask), image, read_mask(self.mask, image.shape), self.points)
         hull = np.zeros(image.shape[:2], np.uint8)
         if self.points is not None:
             corners = self.points.clip(-1e5, 1e5).round().astype(np.int32)
             if np.count_nonzero(cv2.fillConvexPoly(hull, cv2.convexHull(corners), (1,))) < 16:
                 raise DataError(f"{self.image}: expected points in pixels, spread over the picture")
-        return Example(str(self.image), image, hull > 0, self.points)
+        mask = hull > 0 if self.mask is None else read_mask(self.mask, image.shape, name)
+        return Example(str(self.mask or self.image), image, mask, self.points)
 
 
 def read_labels(images: Path, masks: Path | None, points: Path | None = None) -> list[Label]:
@@ -72,12 +74,17 @@ def read_labels(images: Path, masks: Path | None, points: Path | None = None) ->
         DataError: A file has no partner, or the points are wrong.
     """
     places = {} if points is None else _read_points(points)
-    if masks is not None:
-        return [Label(a, b, places.get(a.stem.lower())) for a, b in pair_files(images, masks)]
-    pictures = files_by_stem(images)
-    if not (stems := [stem for stem in pictures if stem in places]):
+    if masks is None:
+        labels = [
+            Label(path, None, places[stem])
+            for stem, path in files_by_stem(images).items()
+            if stem in places
+        ]
+    else:
+        labels = [Label(a, b, places.get(a.stem.lower())) for a, b in pair_files(images, masks)]
+    if points is not None and all(label.points is None for label in labels):
         raise DataError(f"{points}: it has no whole set of points for any picture in {images}")
-    return [Label(pictures[stem], None, places[stem]) for stem in stems]
+    return labels
 
 
 def read_folder(folder: Path, points: Path | None = None) -> list[Label]:
@@ -92,6 +99,8 @@ def read_folder(folder: Path, points: Path | None = None) -> list[Label]:
     if not pictures:
         raise DataError(f"{folder}: expected pictures, or images/ with masks/ or boxes.csv")
     if not (table := folder / "boxes.csv").exists():
+        if images != folder:
+            raise DataError(f"{folder}: expected masks/ or boxes.csv beside images/")
         return [Label(path) for path in pictures.values()]
     labels = []
     for line, row in read_table(table, ("name", *_BOX_COLUMNS)):
@@ -103,6 +112,8 @@ def read_folder(folder: Path, points: Path | None = None) -> list[Label]:
         except ValidationError as error:
             raise DataError(f"{table}, line {line}: {first_fault(error)}") from error
         labels.append(Label(picture, box=box))
+    if not labels:
+        raise DataError(f"{table}: it has no rows")
     return labels
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -154,8 +155,8 @@ class ObjectModel:
             raise ModelError("the model's arrays do not fit one another")
         return model
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | PathLike[str]) -> None:
         """Write the model file."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
         graphs = {} if self.bank is None else {Path(_BANK).stem: self.bank}
-        write_archive(path, "objects", graphs, arrays, labels=[self.label])
+        write_archive(Path(path), "objects", graphs, arrays, labels=[self.label])

@@ -126,7 +126,12 @@ def discover_regions(
         rate=0.005,
         report=partial(progress, "field"),
     )
-    return RegionModel(tuple(f"class{index}" for index in range(classes)), appearance, field)
+    return RegionModel(discovered_names(classes), appearance, field)
+
+
+def discovered_names(count: int) -> tuple[str, ...]:
+    """Return what classes are called when no label named them."""
+    return tuple(f"class{index}" for index in range(count))
 
 
 def read_scenes(

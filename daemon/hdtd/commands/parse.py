@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+import PIL.Image
+from PIL.PngImagePlugin import PngInfo
 
 from hdtcore import DataError, Parser, Stream, Update, read_image
 from hdtcore.arrays import Image
@@ -19,6 +20,8 @@ from hdtd.drawing import draw_results, tint
 from hdtd.errors import UsageError, complain
 from hdtd.messages import Reporter
 from hdtd.wire import Stamp
+
+_SIGNATURE = "written by hdtd parse"
 
 
 def parse_paths(
@@ -57,7 +60,7 @@ def parse_paths(
 
 
 class _Album:
-    """Writes pictures under names that overwrite neither an input nor one another."""
+    """Writes pictures under names that overwrite nothing but its own from an earlier run."""
 
     def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -68,11 +71,22 @@ class _Album:
 
     def add(self, stem: str, suffix: str, picture: Image) -> None:
         name, copy = stem + suffix, 1
-        while name.lower() in self._taken:
+        while name.lower() in self._taken or _is_a_users(self._folder / name):
             copy += 1
             name = f"{stem}-{copy}{suffix}"
         self._taken.add(name.lower())
-        (self._folder / name).write_bytes(cv2.imencode(suffix, picture)[1].tobytes())
+        note = PngInfo()
+        note.add_text("comment", _SIGNATURE)
+        pixels = PIL.Image.fromarray(picture if picture.ndim == 2 else picture[..., ::-1])
+        pixels.save(self._folder / name, quality=92, comment=_SIGNATURE, pnginfo=note)
+
+
+def _is_a_users(path: Path) -> bool:
+    """Say whether a file is there that `_Album` did not write, such as a mask drawn by hand."""
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return _SIGNATURE.encode() not in file.read(200)
 
 
 class _Pictures:

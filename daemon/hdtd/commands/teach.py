@@ -39,12 +39,15 @@ def teach_object(request: Request, options: ObjectOptions) -> None:
     """Teach an object from the pictures that the request names, and print the model's path."""
     if options.masks is None and options.points is None:
         raise UsageError("give --masks, --points or both")
+    name = options.label or request.out.stem
     with _as_usage():
         labels = read_labels(request.data, options.masks, options.points)
         held_out = read_folder(options.validation, options.points) if options.validation else []
         if any(label.mask is None and label.points is None for label in held_out):
             raise UsageError(f"{options.validation}: expected images/ and masks/ in it")
-        examples, validation = ([label.example() for label in own] for own in (labels, held_out))
+        examples, validation = (
+            [label.example(name) for label in own] for own in (labels, held_out)
+        )
     plenty = len(examples) >= _ENOUGH_TO_LEARN and can_train()
     dictionary = options.dictionary or ("learned" if plenty else "classic")
     if dictionary == "learned" and len(examples) < MANY:
@@ -53,10 +56,9 @@ def teach_object(request: Request, options: ObjectOptions) -> None:
         )
     if validation and len(examples) < MANY:
         log.warning("--val is not used with fewer than %d examples", MANY)
-    log.info("examples: %d; dictionary: %s", len(examples), dictionary)
-    lesson = functools.partial(
-        Lesson, label=options.label or request.out.stem, leaves=options.leaves, seed=request.seed
-    )
+    pointed = sum(example.points is not None for example in examples)
+    log.info("examples: %d, %d with points; dictionary: %s", len(examples), pointed, dictionary)
+    lesson = functools.partial(Lesson, label=name, leaves=options.leaves, seed=request.seed)
     if dictionary == "classic":
         with _quick_run(request.out) as progress:
             teach(examples, validation, lesson(progress=progress)).save(request.out)

@@ -129,7 +129,7 @@ def digest(paths: list[Path]) -> str:
 
 
 def _claim(work: Path, settings: dict[str, object], out: Path) -> None:
-    """Refuse to mix two runs' checkpoints, or to replace a model that another run wrote."""
+    """Refuse to mix two runs' checkpoints, or to replace a model."""
     record = work / "settings.json"
     if any(work.glob("*.pt")) and record.exists():
         earlier = json.loads(record.read_text())
@@ -138,8 +138,6 @@ def _claim(work: Path, settings: dict[str, object], out: Path) -> None:
                 f"{work} holds a run with other {' and '.join(changed)}; "
                 "delete it, or give another --work"
             )
-    else:
-        refuse_to_replace(out)
-    out.parent.mkdir(parents=True, exist_ok=True)
+    refuse_to_replace(out)  # a run that is being resumed has not written it yet
     work.mkdir(parents=True, exist_ok=True)
     record.write_text(json.dumps(settings))

@@ -23,6 +23,7 @@ from hdtcore.plates import labels as plate_labels
 from hdtcore.plates import scoring as plate_scoring
 from hdtcore.regions import scoring as region_scoring
 from hdtcore.regions.parser import RegionParser
+from hdtcore.regions.training import discovered_names
 from hdtd.commands.files import video_frames
 from hdtd.report import Report
 
@@ -81,6 +82,8 @@ def make_trial(
     if isinstance(parser, ObjectParser):
         return _object_trial(parser, object_labels.read_folder(folder, points), report)
     if isinstance(parser, RegionParser):
+        if parser.labels == discovered_names(len(parser.labels)):
+            raise DataError(f"{folder}: this model found its own classes, which no labels name")
         pairs = pair_files(folder / "images", folder / "masks")
         return Trial(
             [("", partial(_regions, parser, *pair)) for pair in pairs], region_scoring.Score
@@ -145,7 +148,7 @@ def _object_trial(
     report = Report(parser) if out else None
 
     def attempt(label: object_labels.Label, rows: Rows) -> None:
-        example, name = label.example(), label.image.name
+        example, name = label.example(parser.model.label), label.image.name
         if label.points is not None and len(label.points) != parser.model.structure.leaves:
             raise DataError(
                 f"{name}: expected {parser.model.structure.leaves} points, got {len(label.points)}"
@@ -162,7 +165,7 @@ def _object_trial(
                 row.score.add_mask(name, example.mask, mask)
                 if found:
                     row.score.add_leaves(true_leaves(parser.model, example), found)
-        if report and example.mask.any():
+        if report:
             report.add(example, found, mask)
 
     def finish(total: Row) -> None:

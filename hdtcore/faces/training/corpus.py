@@ -34,6 +34,7 @@ class Portrait:
         trust: How much each point counts: 1 where a person placed it.
         rotation: The head's.
         rotation_trust: How much that counts: most where all three angles were given.
+        plain: Whether it was labelled as the iBUG sets are, with all 68 points and no angle.
     """
 
     image: Image
@@ -42,6 +43,7 @@ class Portrait:
     trust: Floats
     rotation: Floats
     rotation_trust: float
+    plain: bool
 
     @property
     def view(self) -> int:
@@ -57,6 +59,7 @@ class Portrait:
             self.trust[MIRRORED],
             rotations.mirrored(self.rotation),
             self.rotation_trust,
+            self.plain,
         )
 
 
@@ -70,7 +73,7 @@ class Scene:
 
 @dataclass(slots=True)
 class Fold:
-    """Portraits, each also mirrored, and scenes with faces or without."""
+    """Portraits, each followed by its mirror image, and scenes with faces or without."""
 
     portraits: list[Portrait] = field(default_factory=list)
     scenes: list[Scene] = field(default_factory=list)
@@ -149,7 +152,8 @@ def _portrait(folder: Path, label: Label, solid: Floats) -> Portrait:
         zoom, side = max(1.0, size / _LARGEST_FACE), 2 * int(min(size, _LARGEST_FACE))
         image = cut_turned(image, complex(x, y), zoom, (side, side))
         points = (points - (x, y)) / zoom + (side - 1) / 2
-    return Portrait(image, points, visible, trust, rotation, rotation_trust)
+    plain = label.yaw is None and trust.min() == 1
+    return Portrait(image, points, visible, trust, rotation, rotation_trust, plain)
 
 
 def _boxed(box: Box, *, hidden: bool) -> FaceWindow:

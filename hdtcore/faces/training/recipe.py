@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hdtcore.faces.aligner import Aligner
 from hdtcore.faces.model import Cues, FaceModel
 from hdtcore.faces.parser import FaceParser
 from hdtcore.faces.training import weighting
@@ -91,7 +92,11 @@ def _fit_held_out(training: Training, nets: _Nets, corpus: Corpus) -> FaceModel:
     with training.step("structured SVM"):
         tree_weights = weighting.learn_tree_weights(rng, FilterBank(landmarks), trees, views, count)
     with training.step("calibration"):
+        aligner = Aligner(landmarks, trees, tree_weights, np.zeros_like(trees.means))
+        habits = weighting.learn_habits(aligner, corpus.train.portraits[::2])
         unset = np.zeros(len(Cues._fields))
-        model = FaceModel(root, parts, landmarks, layouts, hdt_weights, trees, tree_weights, unset)
+        model = FaceModel(
+            root, parts, landmarks, layouts, hdt_weights, trees, tree_weights, habits, unset
+        )
         presence = weighting.calibrate(rng, FaceParser(model), views, 2 * count)
     return replace(model, presence=presence)

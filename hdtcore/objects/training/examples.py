@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -21,6 +21,7 @@ SPECIMEN_MARGIN = 16
 _OBJECT_SIZE = 40.0  # the geometric mean of the reference's width and height, in cells
 _LONGEST_SIDE = 110.0
 _CONTOUR_POINTS = 200
+_FEWEST_PIXELS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,17 @@ class Specimen:
         """The leaves in the example's own picture."""
         rows, columns = (side // 2 - 2 * SPECIMEN_MARGIN for side in self.mask.shape)
         return self.place.to_frame(self.leaves, (rows, columns))
+
+
+def tidied(example: Example) -> Example:
+    """Return an example without the specks that a brush left in its mask, or raise DataError."""
+    _, pieces = cv2.connectedComponents(example.mask.view(np.uint8))
+    areas = np.bincount(pieces[example.mask], minlength=1)
+    if areas.max() < _FEWEST_PIXELS:
+        raise DataError(
+            f"{example.name}: expected a mask of {_FEWEST_PIXELS} pixels or more, got {areas.max()}"
+        )
+    return replace(example, mask=(areas >= 0.02 * areas.max())[pieces.astype(int)])
 
 
 class Frame:

@@ -15,7 +15,7 @@ from hdtcore.objects.labels import Example
 from hdtcore.objects.model import ObjectModel
 from hdtcore.objects.structure import Structure, aggregate
 from hdtcore.objects.training.calibration import DEFAULT_PRESENCE, calibrate
-from hdtcore.objects.training.examples import SPECIMEN_MARGIN, Frame, Specimen
+from hdtcore.objects.training.examples import SPECIMEN_MARGIN, Frame, Specimen, tidied
 from hdtcore.objects.training.potentials import learn_ratios
 from hdtcore.objects.training.templates import learn_templates
 from hdtcore.objects.training.variation import Change, Variations
@@ -64,8 +64,7 @@ def teach(
             "an example" if lesson.bank is None else f"{MANY} examples for a learned dictionary"
         )
         raise ParameterError(f"expected at least {wanted}, got {len(examples)}")
-    if empty := [own.name for own in (*examples, *validation) if not own.mask.any()]:
-        raise ParameterError(f"{empty[0]}: expected a mask that marks the object, got an empty one")
+    examples, validation = list(map(tidied, examples)), list(map(tidied, validation))
     if many and not validation:
         validation, examples = examples[3::4], [e for i, e in enumerate(examples) if i % 4 != 3]
     rng = np.random.default_rng(lesson.seed)
