@@ -1,5 +1,7 @@
 """Faces in video: tracks, smoothing, and the daemon."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -125,3 +127,13 @@ def test_one_camera_runs_both_parsers_and_agrees_with_parse(tmp_path):
     ] * 5
     nose, mirrored_nose = (frames[-1]["faces"][0]["landmarks"][30][0] for frames in (both, mirror))
     assert mirrored_nose == pytest.approx(639 - nose, abs=4)
+
+
+def test_a_doubtful_face_is_shown_only_if_it_lasts(faces):
+    doubtful, stream = replace(faces.parse(portrait()[0])[0], confidence=0.85), Stream("faces")
+    stream.plan(0, (640, 480), [])
+    frames = [[doubtful]] * 3 + [[]] + [[doubtful]] * 6
+
+    shown = [len(stream.observe(index / RATE, found).results) for index, found in enumerate(frames)]
+
+    assert shown == [0] * 8 + [1] * 2

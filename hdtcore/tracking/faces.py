@@ -14,6 +14,9 @@ from hdtcore.results import Face
 from hdtcore.tracking.motion import Motion, MotionTracker
 from hdtcore.tracking.smoothing import smooth_points, smooth_rotation
 
+# Of the many searches in a video, a few mistake clutter for a face, but seldom for long.
+_PLAINLY_A_FACE, _TRIAL_SECONDS = 0.97, 0.13
+
 
 class _Sighting:
     """A parser's result, with its points and rotation as arrays, and the square round them."""
@@ -30,11 +33,13 @@ class _Track:
     def __init__(self, number: int, sighting: _Sighting, time: float, *, smoothing: bool) -> None:
         self.motion, self.result = Motion(sighting, time), replace(sighting.face, track=number)
         self._points, self._rotation = sighting.points, sighting.rotation
-        self._smoothing = smoothing
+        self._smoothing, self._born = smoothing, time
+        self.established = sighting.face.confidence >= _PLAINLY_A_FACE
 
     def add(self, sighting: _Sighting, time: float, size: tuple[int, int]) -> None:
         elapsed, face = time - self.motion.last_seen, sighting.face
         self.motion.move(sighting, time)
+        self.established |= time - self._born >= _TRIAL_SECONDS
         if not (self._smoothing and self.motion.visible and elapsed > 0):
             self.result = replace(face, track=self.result.track)
             self._points, self._rotation = sighting.points, sighting.rotation

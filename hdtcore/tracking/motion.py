@@ -72,6 +72,8 @@ class Track(Protocol[Thing, Sighting_contra]):
 
     motion: Motion
     result: Thing
+    established: bool
+    """Until it is, it is followed but not shown, and is forgotten as soon as it is lost."""
 
     def add(self, sighting: Sighting_contra, time: float, size: tuple[int, int]) -> None:
         """Take a new sighting, in a frame of this width and height."""
@@ -93,7 +95,9 @@ class MotionTracker(ABC, Generic[Thing, Sighting]):
     @property
     def visible(self) -> list[Thing]:
         """What the last frame showed."""
-        shown = (track.result for track in self._tracks if track.motion.visible)
+        shown = (
+            track.result for track in self._tracks if track.motion.visible and track.established
+        )
         return sorted(shown, key=lambda result: -result.confidence)
 
     def expected(self, time: float) -> tuple[Corners, ...]:
@@ -118,6 +122,7 @@ class MotionTracker(ABC, Generic[Thing, Sighting]):
             seen.append(track)
         for track in self._tracks:
             track.motion.visible = track in seen
+        self._tracks = [track for track in self._tracks if track.established or track in seen]
         return []
 
     def hold(self, time: float) -> None:

@@ -15,6 +15,8 @@ class _Sighting:
 
 
 class _Track:
+    established = True
+
     def __init__(self, number: int, sighting: _Sighting, time: float) -> None:
         self.motion, self.result = Motion(sighting, time), replace(sighting.found, track=number)
 
