@@ -13,7 +13,7 @@ from beasts import add_beast, example, field, herd
 from hdtcore import DataError, ModelError, Stream
 from hdtcore.features.classic import LEAF_FEATURES
 from hdtcore.features.orientations import CELL, orientation_cells
-from hdtcore.geometry import mask_box, mask_overlap, overlap
+from hdtcore.geometry import as_points, mask_box, mask_overlap, overlap
 from hdtcore.hdt import Or
 from hdtcore.hdt.problem import ParseProblem
 from hdtcore.objects.dictionaries import classic_terms
@@ -113,6 +113,16 @@ def test_the_perceptron_improves_on_the_default_and_its_weights_are_kept(herd_mo
     assert history[0, 0] == history[0, 1], "plain and averaged both start from the default"
     assert history[:, 2].min() < history[0, 2]
     assert not np.allclose(herd_model.hdt_weights, default)
+
+
+@pytest.mark.parametrize("degrees", [0, 3, -6])
+def test_a_symmetrical_object_is_not_mirrored_even_if_its_examples_lean(taught, degrees):
+    half = np.random.default_rng(0).uniform(-20, 20, (12, 2)) @ (1, 1j)
+    leaves = np.append(half, -half.conj()) * np.exp(1j * np.radians(degrees))
+    shapes = np.broadcast_to(as_points(leaves), taught.model.shapes.shape)
+
+    assert replace(taught.model, shapes=shapes).symmetrical
+    assert not taught.model.symmetrical
 
 
 def test_a_speck_in_the_mask_changes_nothing(taught):

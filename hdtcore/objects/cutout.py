@@ -13,11 +13,12 @@ from hdtcore.objects.morphing import morph
 from hdtcore.objects.windows import Place
 from hdtcore.results import Object
 
-DETAIL = 3
+DETAIL = 4
 """Pixels a cell at which a mask is cut."""
 
-_ROUNDS = 2
-_SHAPE_WEIGHT, _COLOUR_WEIGHT, _COLOUR_BESIDE_A_NET = 0.7, 1.15, 0.4
+_ROUNDS, _BANDS = 3, 3
+_SHAPE_WEIGHT, _COLOUR_WEIGHT, _COLOUR_BESIDE_A_NET = 0.7, 1.3, 0.4
+_WHOLE_WINDOW_WEIGHT = 0.3
 _BLURS = {True: 0.7, False: 1.9}  # cells, with several masks to choose from and with one
 _AGREEMENT_REACH, _AGREEMENT_WEIGHT = 6.0, 9.0
 _GUIDE_BOX, _GUIDE_NOISE = (5, 5), 20.0
@@ -52,7 +53,7 @@ class Cutter:
         shapes = morph(self._masks, self._shapes, place.to_window(boundary, model.shape), cells)
         chance = _resized(shapes.mean(0), size)
         for _ in range(_ROUNDS):
-            ratios, _ = colour_odds(window, chance)
+            ratios = _banded_colour_odds(window, chance)
             prior = _blend(shapes, _resized(ratios, cells, cv2.INTER_AREA))
             prior = np.asarray(cv2.GaussianBlur(prior, (0, 0), _BLURS[len(shapes) > 3]))
             expected = _resized(logit(prior, doubt=0.015), size)
@@ -81,6 +82,20 @@ class Cutter:
 
 def _resized(values: Floats, size: tuple[int, ...], method: int = cv2.INTER_LINEAR) -> Floats:
     return np.asarray(cv2.resize(values, size, interpolation=method))
+
+
+def _banded_colour_odds(window: Image, chance: Floats) -> Floats:
+    """Compare colours mostly within overlapping bands: sky is above, and dark legs below."""
+    rows = len(chance)
+    weights = np.full((rows, 1), _WHOLE_WINDOW_WEIGHT, np.float32)
+    total = weights * colour_odds(window, chance)[0]
+    for index in range(_BANDS):
+        band = np.s_[rows * index // (_BANDS + 1) : rows * (index + 2) // (_BANDS + 1)]
+        # A band with hardly any figure knows little of its colours.
+        taper = np.bartlett(len(chance[band]) + 2)[1:-1, None] * min(1, 8 * chance[band].mean())
+        total[band] += taper * colour_odds(window[band], chance[band])[0]
+        weights[band] += taper
+    return total / weights
 
 
 def _blend(shapes: Floats, ratios: Floats) -> Floats:

@@ -79,7 +79,7 @@ class ObjectParser:
         objects: list[Object] = []
         for confidence, find in sorted(finds, key=lambda pair: -pair[0]):
             apart = all(containment(find.box, other.box) < 0.5 for other in objects)
-            if confidence >= self.model.least_confidence and apart:
+            if confidence >= self.model.least_confidences[bool(objects)] and apart:
                 objects.append(self.describe(find, confidence))
         return objects
 

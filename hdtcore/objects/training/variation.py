@@ -32,7 +32,7 @@ class Change:
         turn: In radians, and of the log of the size.
         bend: In cells, at each of a few places.
         stretch: Of the log of the width, with the height going the other way.
-        transplant: The chance of new ground, and half that of a new colour too.
+        transplant: The chance of new ground, mostly with a new colour too.
         tilt: The mean angle.
         build: The mean stretch.
         zoom: The mean size.
@@ -86,9 +86,10 @@ class Variations:
             x, y = leaves.round().clip(0, (width - 1, height - 1)).astype(int).T
             leaves = (wanted - bends[y, x]) @ inverse.T
         if rng.random() < change.transplant:
-            figure = _recoloured(rng, pixels, mask) if rng.random() < 0.5 else pixels
+            figure = _recoloured(rng, pixels, mask) if rng.random() < 0.7 else pixels
             cover = mask.astype(np.float32) / 255
             pixels = cv2.blendLinear(figure, self.ground(rng), cover, 1 - cover)
+            pixels[..., 1:] = 128 + (pixels[..., 1:] - 128.0) * min(1.0, between(rng, 0, 2))
         return Variant(pixels, mask, (leaves - 0.5) / 2)
 
     def ground(self, rng: Rng) -> Image:
@@ -104,9 +105,16 @@ class Variations:
 
 
 def _recoloured(rng: Rng, pixels: Image, mask: Image) -> Image:
-    mean, gain = np.array(cv2.mean(pixels, mask)[:3]), between(rng, 0.5, 1.3)
-    wanted = (between(rng, 20, 230), *rng.normal((mean[1:] + 128) / 2, 10))
-    return cv2.transform(pixels, np.column_stack([gain * np.eye(3), wanted - gain * mean]))
+    """Give the object a new colour, or patches of two."""
+    mean, coats = np.array(cv2.mean(pixels, mask)[:3]), []
+    for _ in range(2):
+        gain = between(rng, 0.5, 1.3)
+        wanted = (between(rng, 20, 230), *rng.normal((mean[1:] + 128) / 2, 10))
+        coats.append(
+            cv2.transform(pixels, np.column_stack([gain * np.eye(3), wanted - gain * mean]))
+        )
+    blots = cv2.resize(rng.standard_normal((9, 9)), mask.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return np.where(blots[..., None] > 0, *coats) if rng.random() < 0.5 else coats[0]
 
 
 def _emptied(specimen: Specimen) -> Image:
