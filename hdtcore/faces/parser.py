@@ -28,6 +28,7 @@ MAX_WINDOWS = 1024
 # A window is strong, weak or faint by its root's score. Faces come in groups of about one size, so
 # a faint one is opened only in such company, where the later thresholds are lower too.
 _TIERS = (-2.1, -1.1, 0.7)
+_ODD_ONE_OUT = 0.0  # what a window needs beside faces of quite another size
 _WINDOW_THRESHOLD, _LENIENT_THRESHOLD = 0.0, -2.5
 _MIN_CONFIDENCE, _LENIENT_CONFIDENCE = 0.8, 0.5
 _PLAINLY_PRESENT, _SUREST = 6.0, 8.0
@@ -125,7 +126,8 @@ class FaceParser:
         """Compose the windows that no face explains: the strong ones first, which explain many."""
 
         def is_open(window: FaceWindow) -> bool:
-            worthy = window.score > _TIERS[1] or _in_company(window, taken)
+            least = _ODD_ONE_OUT if taken else _TIERS[1]
+            worthy = window.score > least or _in_company(window, taken)
             return worthy and not any(face.explains(window) for face in taken)
 
         for _, tier in itertools.groupby(

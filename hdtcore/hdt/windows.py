@@ -65,10 +65,12 @@ class Window:
 
     def repeats(self, other: "Window") -> bool:
         """Say whether both windows would show the same object."""
-        smaller, larger = sorted((self.size, other.size))
-        across, down = self.SAME_PLACE
-        near = abs(self.x - other.x) < across * larger and abs(self.y - other.y) < down * larger
-        return near and larger < 1.6 * smaller
+        larger = self.size if self.size > other.size else other.size
+        return (
+            abs(self.x - other.x) < self.SAME_PLACE[0] * larger
+            and abs(self.y - other.y) < self.SAME_PLACE[1] * larger
+            and larger < 1.6 * min(self.size, other.size)
+        )
 
 
 Kind = TypeVar("Kind", bound=Window)
@@ -103,7 +105,7 @@ def distinct(windows: Sequence[Kind], *, limit: int) -> list[Kind]:
     for window in sorted(windows, key=lambda window: -window.score):
         if len(kept) == limit:
             break
-        if not any(window.repeats(other) for other in kept):
+        if not any(map(window.repeats, kept)):
             kept.append(window)
     return kept
 
