@@ -23,6 +23,7 @@ from hdtcore.objects.structure import aggregate
 from hdtcore.objects.training.examples import Frame
 from hdtcore.objects.training.potentials import ClassicProblem
 from hdtcore.objects.training.recipe import teach
+from hdtcore.tracking.objects import ObjectTracker
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +96,16 @@ def test_an_object_keeps_its_track_in_video(taught):
 
     assert tracks == [[1]] * 20
     assert stream.process(field(2), 0.8).results == []
+
+
+def test_a_doubtful_object_is_shown_in_video_only_once_it_has_been_likely(taught):
+    (found,), tracker, shown = taught.parse(example(2).image), ObjectTracker(), []
+
+    for index, confidence in enumerate([0.2, 0.4, 0.7, 0.2]):
+        tracker.update([replace(found, confidence=confidence)], index / 25, (320, 240))
+        shown.append(len(tracker.visible))
+
+    assert shown == [0, 0, 1, 1]
 
 
 def test_many_examples_give_an_or_node_for_the_head_and_find_both_postures(herd_model):

@@ -7,6 +7,9 @@ from hdtcore.geometry import Corners, box_centre, box_corners
 from hdtcore.results import Object
 from hdtcore.tracking.motion import Motion, MotionTracker
 
+# A camera mostly watches an empty scene, and an object that passes has many frames to be sure in.
+_LIKELY = 0.5
+
 
 class _Sighting:
     def __init__(self, found: Object) -> None:
@@ -15,14 +18,14 @@ class _Sighting:
 
 
 class _Track:
-    established = True
-
     def __init__(self, number: int, sighting: _Sighting, time: float) -> None:
         self.motion, self.result = Motion(sighting, time), replace(sighting.found, track=number)
+        self.established = sighting.found.confidence >= _LIKELY
 
     def add(self, sighting: _Sighting, time: float, size: tuple[int, int]) -> None:
         self.motion.move(sighting, time)
         self.result = replace(sighting.found, track=self.result.track)
+        self.established |= sighting.found.confidence >= _LIKELY
 
     def expected(self, time: float) -> Corners:
         shift = self.motion.shift(time)
