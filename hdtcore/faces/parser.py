@@ -25,10 +25,10 @@ from hdtcore.results import Face
 MAX_WINDOWS = 1024
 """The most windows composed in one frame, which bounds the time that clutter can take."""
 
-# A window is strong, weak or faint by its root's score. Faces come in groups of about one size, so
-# a faint one is opened only in such company, where the later thresholds are lower too.
-_TIERS = (-2.1, -1.1, 0.7)
-_ODD_ONE_OUT = 0.0  # what a window needs beside faces of quite another size
+# A window is faint, weak, strong or sure by its root's score. Faces come in groups of about one
+# size, so a faint one is opened only in such company, where the later thresholds are lower too.
+# Beside faces of another size, it must be strong.
+_TIERS = (-2.1, -1.1, 0.7, 3.0)
 _WINDOW_THRESHOLD, _LENIENT_THRESHOLD = 0.0, -2.5
 _MIN_CONFIDENCE, _LENIENT_CONFIDENCE = 0.8, 0.5
 _PLAINLY_PRESENT, _SUREST = 6.0, 8.0
@@ -126,7 +126,7 @@ class FaceParser:
         """Compose the windows that no face explains: the strong ones first, which explain many."""
 
         def is_open(window: FaceWindow) -> bool:
-            least = _ODD_ONE_OUT if taken else _TIERS[1]
+            least = _TIERS[2] if taken else _TIERS[1]
             worthy = window.score > least or _in_company(window, taken)
             return worthy and not any(face.explains(window) for face in taken)
 

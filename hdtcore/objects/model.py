@@ -97,10 +97,12 @@ class ObjectModel:
     def least_confidences(self) -> tuple[float, float]:
         """What a frame's best find needs to be reported, and what any other does.
 
-        A model of a few examples is seldom sure of one that looks different, but ranks it first.
-        Its two thresholds keep 99% and 98% of the right finds in training pictures of three kinds.
+        A model of a few examples is seldom sure of one from another camera, but ranks it first. So
+        its best find needs only half of the least that a right one had in training pictures.
         """
-        return (0.6, 0.6) if len(self.history) else (0.08, 0.3)
+        if not len(self.history):
+            return 0.04, 0.3
+        return (0.5, 0.5) if self.bank is None else (0.6, 0.6)
 
     @property
     def symmetrical(self) -> bool:

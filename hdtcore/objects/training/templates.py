@@ -32,7 +32,7 @@ def learn_templates(rng: Rng, variations: Variations) -> tuple[Floats, Floats, F
     kinds += [(specimens, replace(change, tilt=tilt)) for tilt in TILTS[len(kinds) :]]
     means, priors = [], list[Image]()
     for group, own in kinds:
-        count = min(max(80, 6 * len(group)), 400)
+        count = 240 if few else min(max(80, 6 * len(group)), 400)
         variants = [variations(rng, own, group[index % len(group)]) for index in range(count)]
         cells = [_cells(variant.pixels, size)[_EDGE:-_EDGE, _EDGE:-_EDGE] for variant in variants]
         means.append(np.mean(cells, 0))

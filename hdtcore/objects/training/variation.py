@@ -13,6 +13,8 @@ from hdtcore.objects.windows import Shape
 
 _CLUTTER_SIDE = 256
 
+_SCANT = 6
+
 
 @dataclass(frozen=True, slots=True)
 class Variant:
@@ -32,7 +34,7 @@ class Change:
         turn: In radians, and of the log of the size.
         bend: In cells, at each of a few places.
         stretch: Of the log of the width, with the height going the other way.
-        transplant: The chance of new ground, mostly with a new colour too.
+        transplant: The chance of new ground, and half that of a new colour too.
         tilt: The mean angle.
         build: The mean stretch.
         zoom: The mean size.
@@ -53,6 +55,8 @@ class Variations:
 
     def __init__(self, rng: Rng, specimens: Sequence[Specimen], shape: Shape) -> None:
         self.specimens, self.shape = specimens, shape
+        # Many examples show what coats and light there are. A few do not, so some are invented.
+        self._scant = len(specimens) < _SCANT
         self.clutter = [_dead_leaves(rng) for _ in range(12)]
         self.scenery = [_emptied(specimen) for specimen in specimens[:100]]
         self._grid = np.indices((2 * shape[0], 2 * shape[1]))[::-1].transpose(1, 2, 0)
@@ -86,10 +90,15 @@ class Variations:
             x, y = leaves.round().clip(0, (width - 1, height - 1)).astype(int).T
             leaves = (wanted - bends[y, x]) @ inverse.T
         if rng.random() < change.transplant:
-            figure = _recoloured(rng, pixels, mask) if rng.random() < 0.7 else pixels
+            figure = _recoloured(rng, pixels, mask) if rng.random() < 0.5 else pixels
+            if self._scant and rng.random() < 0.5:
+                figure = _piebald(
+                    rng, _recoloured(rng, pixels, mask), _recoloured(rng, pixels, mask)
+                )
             cover = mask.astype(np.float32) / 255
             pixels = cv2.blendLinear(figure, self.ground(rng), cover, 1 - cover)
-            pixels[..., 1:] = 128 + (pixels[..., 1:] - 128.0) * min(1.0, between(rng, 0, 2))
+            if self._scant:
+                pixels[..., 1:] = 128 + (pixels[..., 1:] - 128.0) * min(1.0, between(rng, 0, 2))
         return Variant(pixels, mask, (leaves - 0.5) / 2)
 
     def ground(self, rng: Rng) -> Image:
@@ -105,16 +114,16 @@ class Variations:
 
 
 def _recoloured(rng: Rng, pixels: Image, mask: Image) -> Image:
-    """Give the object a new colour, or patches of two."""
-    mean, coats = np.array(cv2.mean(pixels, mask)[:3]), []
-    for _ in range(2):
-        gain = between(rng, 0.5, 1.3)
-        wanted = (between(rng, 20, 230), *rng.normal((mean[1:] + 128) / 2, 10))
-        coats.append(
-            cv2.transform(pixels, np.column_stack([gain * np.eye(3), wanted - gain * mean]))
-        )
-    blots = cv2.resize(rng.standard_normal((9, 9)), mask.shape[::-1], interpolation=cv2.INTER_CUBIC)
-    return np.where(blots[..., None] > 0, *coats) if rng.random() < 0.5 else coats[0]
+    mean, gain = np.array(cv2.mean(pixels, mask)[:3]), between(rng, 0.5, 1.3)
+    wanted = (between(rng, 20, 230), *rng.normal((mean[1:] + 128) / 2, 10))
+    return cv2.transform(pixels, np.column_stack([gain * np.eye(3), wanted - gain * mean]))
+
+
+def _piebald(rng: Rng, coat: Image, other: Image) -> Image:
+    blots = cv2.resize(
+        rng.standard_normal((9, 9)), coat.shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )
+    return np.where(blots[..., None] > 0, coat, other)
 
 
 def _emptied(specimen: Specimen) -> Image:
