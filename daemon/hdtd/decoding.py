@@ -62,9 +62,7 @@ def read_frames(source: Source) -> Generator[Frame, None, None]:
     timeout = TIMEOUT_SECONDS if source.live else None
     waiting_since = time.monotonic()
     try:
-        with av.open(
-            url, format=input_format, options=options, timeout=timeout, metadata_errors="replace"
-        ) as container:
+        with av.open(url, format=input_format, options=options, timeout=timeout) as container:
             for frame in _frames(container, live=source.live):
                 yield frame.in_a_mirror() if source.mirror else frame
                 waiting_since = time.monotonic()
