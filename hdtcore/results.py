@@ -26,8 +26,9 @@ class Plate:
         rows: 1 or 2.
         characters: Each character of the text.
         candidates: The likeliest texts, this one first.
-        format: The national format that the text follows. No formats are built in, so None.
+        format: The name of the format that the text follows, of those that the parser was given.
         track: The same number for as long as a stream follows the plate. None in a still.
+        whole: False if the frame's edge cuts it or something hides part of it.
     """
 
     text: str
@@ -39,6 +40,7 @@ class Plate:
     candidates: tuple[Reading, ...]
     format: str | None = None
     track: int | None = None
+    whole: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,17 +138,38 @@ Result = TypeVar("Result", bound=Found)
 
 
 @dataclass(frozen=True, slots=True)
+class Crossing:
+    """A plate, readable or not, has crossed a line.
+
+    Attributes:
+        track: The `track` of the plate.
+        line: The line's name.
+        direction: The line's name for this way across it.
+        time: When it was on the line, between two frames.
+    """
+
+    track: int
+    line: str
+    direction: str
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
 class Vehicle:
-    """An event in the life of a track.
+    """An event in the life of a track. Times are the stream's `origin` plus a frame's time.
 
     Attributes:
         id: The `track` of its plates.
         state: "confirmed" once, when the read is sure; then "ended" once, when it has gone.
-        text: The text that the reads so far agree on.
-        confidence: Its best read's confidence, lowered by reads that disagree.
-        first_seen: The time of its first frame, on the clock that the stream was given.
+        text: What all its reads so far say together.
+        confidence: The chance that the whole text is right.
+        first_seen: The time of its first frame.
         last_seen: The time of its latest frame.
         reads: In how many frames it was read.
+        format: The name of the format that the text follows, of those that the stream was given.
+        direction: That of its latest crossing.
+        zones: All that it has been in, in the order of entry.
+        crossings: Its latest crossings, oldest first.
     """
 
     id: int
@@ -156,3 +179,26 @@ class Vehicle:
     first_seen: float
     last_seen: float
     reads: int
+    format: str | None = None
+    direction: str | None = None
+    zones: tuple[str, ...] = ()
+    crossings: tuple[Crossing, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Presence:
+    """A confirmed vehicle that is in view now, and read surely enough to open a gate.
+
+    Attributes:
+        id: The vehicle's.
+        text: What its plate says.
+        spellings: The text, and its look-alikes that neither picture nor formats can tell from it.
+        zones: Those that it is in now.
+        direction: That of its latest crossing.
+    """
+
+    id: int
+    text: str
+    spellings: frozenset[str]
+    zones: tuple[str, ...]
+    direction: str | None

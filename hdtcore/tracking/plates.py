@@ -121,9 +121,9 @@ class PlateTracker:
 
     full_search_seconds, region_search_seconds = 0.35, 0.09
 
-    def __init__(self) -> None:
+    def __init__(self, first_track: int) -> None:
         self.tracks: list[Track] = []
-        self._numbers = itertools.count(1)
+        self._numbers = itertools.count(first_track)
 
     @property
     def needs_pixels(self) -> bool:

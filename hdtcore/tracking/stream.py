@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic
 
 from hdtcore.arrays import Image
@@ -10,13 +10,14 @@ from hdtcore.errors import ParameterError
 from hdtcore.geometry import Box, grow, merge_boxes
 from hdtcore.images import to_grey
 from hdtcore.parsers import COLOUR_KINDS, Hints, Parser
-from hdtcore.results import Result, Vehicle
+from hdtcore.results import Crossing, Presence, Result, Vehicle
 from hdtcore.tracking.changes import ChangeGate
 from hdtcore.tracking.contract import Tracker
 from hdtcore.tracking.faces import FaceTracker
 from hdtcore.tracking.objects import ObjectTracker
 from hdtcore.tracking.plates import PlateTracker
 from hdtcore.tracking.regions import RegionKeeper
+from hdtcore.tracking.zones import Layout
 
 _REGION_MARGIN = 48
 
@@ -27,6 +28,8 @@ class Update(Generic[Result]):
 
     results: list[Result]
     events: list[Vehicle]
+    crossings: list[Crossing] = field(default_factory=list)
+    present: list[Presence] = field(default_factory=list)
 
 
 class Stream(Generic[Result]):
@@ -52,11 +55,22 @@ class Stream(Generic[Result]):
     _search_at: float
     _unsearched: list[Box]
 
-    def __init__(self, parser: Parser[Result] | str, *, smoothing: bool = True) -> None:
+    def __init__(
+        self,
+        parser: Parser[Result] | str,
+        *,
+        smoothing: bool = True,
+        formats: Sequence[Any] = (),
+        layout: Layout | None = None,
+        first_track: int = 1,
+    ) -> None:
+        self.origin = 0.0
+        self._formats = tuple(formats)
+        self._plates = PlateTracker(first_track)
         self._parser = None if isinstance(parser, str) else parser
         self.kind = kind = parser if isinstance(parser, str) else parser.kind
         trackers: dict[str, Tracker[Any]] = {
-            "plates": PlateTracker(),
+            "plates": self._plates,
             "faces": FaceTracker(smoothing=smoothing),
             "objects": ObjectTracker(),
             "regions": RegionKeeper(),
@@ -122,6 +136,13 @@ class Stream(Generic[Result]):
         self._begin()
         return self._tracker.expire(math.inf)
 
+    def interrupt(self) -> list[Vehicle]:
+        """Note that the camera was lost, and return the events of the tracks that end now."""
+        return self.end()
+
+    def resume(self, vehicles: Sequence[Vehicle]) -> None:
+        """Take the `confirmed` events of the vehicles that an earlier run left open."""
+
     def _begin(self) -> None:
         self._gate = ChangeGate()
         self._size = (0, 0)
@@ -137,4 +158,6 @@ class Stream(Generic[Result]):
         self._pts = pts
 
     def _update(self, events: list[Vehicle]) -> Update[Result]:
-        return Update(list(self._tracker.visible), events)
+        shown = [t.event("confirmed") for t in self._plates.tracks if t.visible and t.confirmed]
+        present = [Presence(v.id, v.text, frozenset([v.text]), (), None) for v in shown]
+        return Update(list(self._tracker.visible), events, [], present)
