@@ -8,6 +8,7 @@ from hdtcore.arrays import Image
 from hdtcore.errors import ModelError, ParameterError
 from hdtcore.geometry import Box, Corners
 from hdtcore.models.archive import Archive, read_archive
+from hdtcore.plates.formats import Format
 from hdtcore.results import Face, Plate, Result
 
 COLOUR_KINDS = frozenset({"objects", "regions"})
@@ -16,15 +17,17 @@ COLOUR_KINDS = frozenset({"objects", "regions"})
 
 @dataclass(frozen=True, slots=True)
 class Hints:
-    """Where to look in a frame. The default is everywhere.
+    """Where to look in a frame, and for what. The default is everywhere, for anything.
 
     Attributes:
         regions: The boxes to search for new objects, or None for the whole frame.
         expected: Where tracked objects should be. These are parsed whatever the regions.
+        formats: The usual formats of plates, which settle doubtful reads. See `formats_for`.
     """
 
     regions: tuple[Box, ...] | None = None
     expected: tuple[Corners, ...] = ()
+    formats: tuple[Format, ...] = ()
 
 
 class Parser(Protocol[Result]):
