@@ -71,7 +71,8 @@ def test_ticks_keep_a_parked_car_and_its_absence_ends_it():
 
     parked = stream.tick(60.0)
     stream.observe(61.0, [])
-    (ended,) = stream.tick(70.0).events
+    assert stream.tick(110.0).events == [], "it may only be hidden"
+    (ended,) = stream.tick(121.0).events
 
     assert ([plate.track for plate in parked.results], parked.events) == ([1], [])
     assert (ended.state, ended.first_seen, ended.last_seen, ended.reads) == ("ended", 0, 60, 2)

@@ -66,8 +66,8 @@ class _Track:
 class FaceTracker(MotionTracker[Face, _Sighting]):
     """Tracks faces, with smoothing or without."""
 
-    def __init__(self, *, smoothing: bool) -> None:
-        super().__init__()
+    def __init__(self, first_track: int, *, smoothing: bool) -> None:
+        super().__init__(first_track)
         self._smoothing = smoothing
 
     @property

@@ -86,9 +86,9 @@ class MotionTracker(ABC, Generic[Thing, Sighting]):
     full_search_seconds = 0.28
     region_search_seconds = math.inf  # what is tracked makes most of the changes itself
 
-    def __init__(self) -> None:
+    def __init__(self, first_track: int) -> None:
         self._tracks: list[Track[Thing, Sighting]] = []
-        self._numbers = itertools.count(1)
+        self._numbers = itertools.count(first_track)
 
     @property
     def visible(self) -> list[Thing]:

@@ -1,119 +1,29 @@
-"""Following plates from frame to frame, by place and text, and agreeing on what each says."""
+"""The open tracks of a camera's plates, and the events in their lives."""
 
-import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
-from typing import Literal
+from dataclasses import replace
 
-from hdtcore.geometry import Corners, box_centre
-from hdtcore.plates.alphabet import fold
-from hdtcore.results import Plate, Vehicle
+from hdtcore.errors import ParameterError
+from hdtcore.geometry import Corners
+from hdtcore.results import Crossing, Plate, Presence, Vehicle
+from hdtcore.tracking.alignment import similarity
 from hdtcore.tracking.contract import pair_up
+from hdtcore.tracking.course import Place
+from hdtcore.tracking.matching import ALIKE, find_host, is_same_plate, mismatch
+from hdtcore.tracking.passage import Step, unit_point
+from hdtcore.tracking.track import SURE, Camera, Track
 
 FORGET_SECONDS = 3.0
-"""A track ends when its plate has not been seen for this long."""
+"""A track ends this long after its plate was seen leaving."""
+HIDDEN_SECONDS = 60.0
+"""A plate that vanished while it stood, or well inside the picture, is awaited this long."""
+RESUME_SECONDS = 30.0
+"""And one that was open when the camera or the last run stopped, this long from the next frame."""
+MAX_TRACKS = 256
+"""Beyond this many, those unseen for longest end early."""
 
-_SURE = 0.9
-_CONTINUOUS_SECONDS = 0.5
-_MAX_TEXTS = 16
 _PATIENCE_READS = 5
-
-
-@dataclass(slots=True)
-class _Tally:
-    """The support for one text: its summed weight, its best read, and how many were sure."""
-
-    weight: float
-    best: Plate
-    sure_reads: int = 0
-
-
-class Track:
-    """One plate through time."""
-
-    def __init__(self, number: int, plate: Plate, time: float) -> None:
-        self.number = number
-        self.plate = plate
-        self.first_seen = self.last_seen = time
-        self.reads = 0
-        self.visible = True
-        self.confirmed = False
-        self._velocity = 0j
-        self._unbroken = True
-        self._tallies: dict[str, _Tally] = {}
-
-    def add(self, plate: Plate, time: float) -> None:
-        """Take a new read."""
-        in_sight, elapsed = self._in_sight(plate, time), time - self.last_seen
-        moved = _centre(plate) - _centre(self.plate)
-        self._velocity = moved / elapsed if 0 < elapsed <= _CONTINUOUS_SECONDS else 0j
-        self.plate, self.last_seen, self.visible = replace(plate, track=self.number), time, True
-        self.reads += 1
-        tally = self._tallies.setdefault(fold(plate.text), _Tally(0.0, plate))
-        # Odds, not probabilities: a few close reads must outvote many distant ones.
-        tally.weight += plate.confidence / (1.02 - plate.confidence)
-        tally.best = max(tally.best, plate, key=lambda read: read.confidence)
-        tally.sure_reads += plate.confidence >= _SURE
-        self._unbroken = in_sight or tally is self._leading()
-        if len(self._tallies) > _MAX_TEXTS:
-            del self._tallies[min(self._tallies, key=lambda text: self._tallies[text].weight)]
-
-    def hold(self, time: float) -> None:
-        """Note that the picture has not changed, so the plate is still where it was."""
-        self.last_seen, self._velocity = time, 0j
-
-    def expected(self, time: float) -> Corners:
-        """Return where the corners should be, at the plate's last speed."""
-        shift = self._shift(time)
-        a, b, c, d = ((x + shift.real, y + shift.imag) for x, y in self.plate.corners)
-        return a, b, c, d
-
-    def mismatch(self, plate: Plate, time: float) -> float:
-        """Return the cost of taking a read for this track's, or infinity if it cannot be."""
-        leading, distance = self._leading().best, self._distance(plate, time)
-        alike, like_last = _similarity(plate, leading), _similarity(plate, self.plate)
-        recent = time - self.last_seen <= _CONTINUOUS_SECONDS
-        if min(plate.confidence, leading.confidence) >= _SURE:
-            # Two sure reads that differ are two vehicles, unless the plate never left our sight.
-            possible = alike == 1 or (self._in_sight(plate, time) and alike >= 0.6)
-        else:
-            closest = max(alike, like_last)
-            possible = closest >= 0.7 or (recent and distance < (1.5 if closest >= 0.4 else 0.5))
-        return 2 * (2 - alike - like_last) + min(distance, 3) if possible else math.inf
-
-    def is_sure(self, *, reads: int) -> bool:
-        """Say whether this many sure reads agree, and few others disagree."""
-        return self._leading().sure_reads >= reads and self._agreement() >= 0.8
-
-    def event(self, state: Literal["confirmed", "ended"]) -> Vehicle:
-        """Return the track's event."""
-        best = self._leading().best
-        confidence = round(best.confidence * self._agreement(), 4)
-        return Vehicle(
-            self.number, state, best.text, confidence, self.first_seen, self.last_seen, self.reads
-        )
-
-    def _distance(self, plate: Plate, time: float) -> float:
-        """Return how far a read is from where this plate should be, in plate widths."""
-        width = max(plate.box[2], self.plate.box[2])
-        return abs(_centre(plate) - _centre(self.plate) - self._shift(time)) / width
-
-    def _in_sight(self, plate: Plate, time: float) -> bool:
-        """Say whether a read goes on, with no gap or jump, from one of the leading text."""
-        recent = time - self.last_seen <= _CONTINUOUS_SECONDS
-        return self._unbroken and recent and self._distance(plate, time) < 0.5
-
-    def _shift(self, time: float) -> complex:
-        return self._velocity * min(time - self.last_seen, _CONTINUOUS_SECONDS)
-
-    def _leading(self) -> _Tally:
-        return max(self._tallies.values(), key=lambda tally: tally.weight)
-
-    def _agreement(self) -> float:
-        total = sum(tally.weight for tally in self._tallies.values())
-        return self._leading().weight / total if total else 0.0
 
 
 class PlateTracker:
@@ -121,27 +31,40 @@ class PlateTracker:
 
     full_search_seconds, region_search_seconds = 0.35, 0.09
 
-    def __init__(self, first_track: int) -> None:
-        self.tracks: list[Track] = []
-        self._numbers = itertools.count(first_track)
+    def __init__(self, camera: Camera, first_track: int) -> None:
+        self._camera, self._next_number = camera, first_track
+        self._tracks: list[Track] = []
+        # An unconfirmed track that may be a hidden one, back with a slightly different read.
+        self._hosts: dict[Track, Track] = {}
+        self._crossings: list[Crossing] = []
 
     @property
     def needs_pixels(self) -> bool:
         """Whether another read may confirm a plate."""
         return any(
             track.visible and not track.confirmed and track.reads < _PATIENCE_READS
-            for track in self.tracks
+            for track in self._tracks
         )
 
     @property
     def visible(self) -> list[Plate]:
         """The plates of the last frame."""
-        shown = (track.plate for track in self.tracks if track.visible)
+        shown = (track.shown(self._number_of(track)) for track in self._tracks if track.visible)
         return sorted(shown, key=lambda plate: -plate.confidence)
+
+    @property
+    def present(self) -> list[Presence]:
+        """The vehicles that a gate may act on."""
+        return [presence for track in self._tracks if (presence := track.presence())]
+
+    def take_crossings(self) -> list[Crossing]:
+        """Return the crossings since the last call."""
+        crossings, self._crossings = self._crossings, []
+        return crossings
 
     def expected(self, time: float) -> tuple[Corners, ...]:
         """Return the corners of the plates seen lately."""
-        return tuple(track.expected(time) for track in self._recent(time))
+        return tuple(track.course.expected(time) for track in self._recent(time) if track.course)
 
     def follows_all(self, time: float) -> bool:
         """Say whether each is in view and has a speed, which takes two reads."""
@@ -149,44 +72,135 @@ class PlateTracker:
 
     def hold(self, time: float) -> None:
         """Keep the plates in view where they are."""
-        for track in self.tracks:
+        for track in self._tracks:
             if track.visible:
                 track.hold(time)
 
     def update(self, results: Sequence[Plate], time: float, size: tuple[int, int]) -> list[Vehicle]:
         """Give each read to a track, and return the vehicles confirmed."""
-        pairs = pair_up(self.tracks, results, lambda track, plate: track.mismatch(plate, time))
-        for track in self.tracks:
-            track.visible = False
+        layout, self._camera.size = self._camera.layout, size
+        if (layout.zones or layout.lines) and not all(size):
+            raise ParameterError("expected plan() before observe(): zones need the frame's size")
+        plates = [p for p in results if layout.admits(Step(*Place.of(p), size, time).point)]
+        pairs = pair_up(self._tracks, plates, lambda track, plate: mismatch(track, plate, time))
+        seen: dict[Track, list[Crossing]] = {}
         for owner, plate in pairs:
-            if owner is None:
-                self.tracks.append(owner := Track(next(self._numbers), plate, time))
-            owner.add(plate, time)
-        ready = [track for track in self.tracks if not track.confirmed and track.is_sure(reads=2)]
-        for track in ready:
-            track.confirmed = True
-        return [track.event("confirmed") for track in ready]
+            track = owner or self._begin(time)
+            seen[track] = track.add(plate, time)
+        for track in self._tracks:
+            if track.visible and track not in seen:
+                track.visible, track.deadline = False, track.last_seen + self._patience(track)
+        self._hosts = {guest: host for guest, host in self._hosts.items() if not host.visible}
+        for track, crossings in seen.items():
+            self._hosts.pop(track, None)
+            host = None if track.confirmed else find_host(track, self._tracks)
+            if host is not None:
+                self._hosts[track] = host
+            same = host is not None and is_same_plate(track, host)
+            number = self._merge(track).number if same else self._number_of(track)
+            self._crossings += [replace(crossing, track=number) for crossing in crossings]
+        return self._confirm_sure(time)
 
     def expire(self, time: float) -> list[Vehicle]:
-        """End the tracks not seen for FORGET_SECONDS before `time`, and return their events."""
-        events, kept = [], []
-        for track in self.tracks:
-            if time - track.last_seen <= FORGET_SECONDS or (track.visible and time < math.inf):
-                kept.append(track)
-            elif track.confirmed:
-                events.append(track.event("ended"))
-            elif track.is_sure(reads=1):  # a fast car's only good read: no second one will come
-                events += [track.event("confirmed"), track.event("ended")]
-        self.tracks = kept
+        """Settle the tracks that have gone by `time`, and return their events."""
+        events = self._confirm_sure(time) if time < math.inf else []
+        for track in list(self._tracks):
+            gone = not track.visible and time - track.last_seen > FORGET_SECONDS
+            if not track.confirmed and (gone or time == math.inf):
+                events += self._last_call(track)
+        for track in self._tracks:
+            if track.deadline is None and not track.visible:
+                track.deadline = time + RESUME_SECONDS
+        hidden = [track for track in self._tracks if not track.visible or time == math.inf]
+        hidden.sort(key=lambda track: track.last_seen)
+        surplus, awaited = len(self._tracks) - MAX_TRACKS, set(self._hosts.values())
+        for rank, track in enumerate(hidden):
+            due = track.deadline is not None and time > track.deadline and track not in awaited
+            if due or rank < surplus or time == math.inf:
+                events += self._end(track)
+        if time == math.inf:
+            self._crossings.clear()
         return events
 
+    def interrupt(self) -> list[Vehicle]:
+        """End the tracks that are not confirmed, and await the others on a new clock."""
+        events = []
+        for track in [track for track in self._tracks if not track.confirmed]:
+            events += self._last_call(track)
+            if track in self._tracks and not (track.confirmed and track.is_still):
+                events += self._end(track)
+        for track in self._tracks:
+            track.suspend()
+        return events
+
+    def resume(self, vehicles: Sequence[Vehicle]) -> None:
+        """Await the vehicles of an earlier run."""
+        for vehicle in vehicles:
+            if all(track.number != vehicle.id for track in self._tracks):
+                self._tracks.append(Track.resumed(vehicle, self._camera))
+                self._next_number = max(self._next_number, vehicle.id + 1)
+
+    def _begin(self, time: float) -> Track:
+        self._tracks.append(track := Track(self._next_number, self._camera, time))
+        self._next_number += 1
+        return track
+
+    def _patience(self, track: Track) -> float:
+        """Return how long to wait for a plate that has just vanished."""
+        if track.is_still:
+            return HIDDEN_SECONDS
+        destination = track.course.destination(FORGET_SECONDS) if track.course else None
+        if destination is None or not track.confirmed:
+            return FORGET_SECONDS
+        point = unit_point(destination, self._camera.size)
+        inside = min(point) >= 0 and max(point) <= 1 and self._camera.layout.admits(point)
+        return HIDDEN_SECONDS if inside else FORGET_SECONDS
+
+    def _number_of(self, track: Track) -> int:
+        """Return a track's number, or its host's while no sure read says that they differ."""
+        doubtful = track.reading.confidence < SURE
+        return self._hosts.get(track, track).number if doubtful else track.number
+
+    def _merge(self, guest: Track) -> Track:
+        host = self._hosts[guest]
+        self._crossings += host.absorb(guest)
+        self._remove(guest)
+        # A host is one plate, so its other guests were someone else.
+        self._hosts = {other: its for other, its in self._hosts.items() if its is not host}
+        return host
+
+    def _confirm_sure(self, time: float) -> list[Vehicle]:
+        events = []
+        for track in self._tracks:
+            if not track.confirmed and track.is_sure(time):
+                events += self._confirm(track, unless_alike=1.0)
+        return events
+
+    def _last_call(self, track: Track) -> list[Vehicle]:
+        """Decide about an unconfirmed track of which no more reads are expected."""
+        doubtful = track.reading.confidence < SURE
+        if track in self._hosts and (doubtful or track.reads == 1):
+            self._merge(track)
+            return []
+        alike = ALIKE if doubtful else 1.0
+        return self._confirm(track, unless_alike=alike) if track.is_likely() else []
+
+    def _confirm(self, track: Track, *, unless_alike: float) -> list[Vehicle]:
+        """Confirm a track, unless an open vehicle explains it: a trailer, say, or a misreading."""
+        texts = (other.reading.text for other in self._tracks if other.confirmed)
+        if any(similarity(track.reading.text, text) >= unless_alike for text in texts):
+            return []
+        track.confirmed = True
+        self._hosts.pop(track, None)
+        return [track.event("confirmed")]
+
+    def _end(self, track: Track) -> list[Vehicle]:
+        self._remove(track)
+        return [track.event("ended")] if track.confirmed else []
+
+    def _remove(self, track: Track) -> None:
+        self._tracks.remove(track)
+        self._hosts = {a: b for a, b in self._hosts.items() if track not in (a, b)}
+
     def _recent(self, time: float) -> list[Track]:
-        return [track for track in self.tracks if time - track.last_seen < 0.3 or track.visible]
-
-
-def _similarity(first: Plate, second: Plate) -> float:
-    return SequenceMatcher(None, fold(first.text), fold(second.text)).ratio()
-
-
-def _centre(plate: Plate) -> complex:
-    return complex(*box_centre(plate.box))
+        return [track for track in self._tracks if time - track.last_seen < 0.3 or track.visible]

@@ -10,6 +10,7 @@ from hdtcore.errors import ParameterError
 from hdtcore.geometry import Box, grow, merge_boxes
 from hdtcore.images import to_grey
 from hdtcore.parsers import COLOUR_KINDS, Hints, Parser
+from hdtcore.plates.formats import Format
 from hdtcore.results import Crossing, Presence, Result, Vehicle
 from hdtcore.tracking.changes import ChangeGate
 from hdtcore.tracking.contract import Tracker
@@ -17,6 +18,7 @@ from hdtcore.tracking.faces import FaceTracker
 from hdtcore.tracking.objects import ObjectTracker
 from hdtcore.tracking.plates import PlateTracker
 from hdtcore.tracking.regions import RegionKeeper
+from hdtcore.tracking.track import Camera
 from hdtcore.tracking.zones import Layout
 
 _REGION_MARGIN = 48
@@ -24,7 +26,14 @@ _REGION_MARGIN = 48
 
 @dataclass(frozen=True)
 class Update(Generic[Result]):
-    """What one frame shows, best first and with track numbers, and the events that it caused."""
+    """What one frame shows, and what it caused.
+
+    Attributes:
+        results: Best first, and with track numbers.
+        events: The vehicles confirmed or ended.
+        crossings: The lines that plates have just crossed.
+        present: The vehicles in view that a gate may act on.
+    """
 
     results: list[Result]
     events: list[Vehicle]
@@ -49,6 +58,12 @@ class Stream(Generic[Result]):
     Args:
         parser: A parser, or its `kind`.
         smoothing: Whether to steady faces' landmarks and all that is measured from them.
+        formats: The usual formats of this camera's plates.
+        layout: Its zones and lines, which apply to plates.
+        first_track: The number of the first track.
+
+    Attributes:
+        origin: Added to a frame's time, as that frame is taken, for every time in an event.
     """
 
     _size: tuple[int, int]
@@ -60,19 +75,20 @@ class Stream(Generic[Result]):
         parser: Parser[Result] | str,
         *,
         smoothing: bool = True,
-        formats: Sequence[Any] = (),
+        formats: Sequence[Format] = (),
         layout: Layout | None = None,
         first_track: int = 1,
     ) -> None:
         self.origin = 0.0
         self._formats = tuple(formats)
-        self._plates = PlateTracker(first_track)
+        self._camera = Camera(layout or Layout(), self._formats)
+        self._plates = PlateTracker(self._camera, first_track)
         self._parser = None if isinstance(parser, str) else parser
         self.kind = kind = parser if isinstance(parser, str) else parser.kind
         trackers: dict[str, Tracker[Any]] = {
             "plates": self._plates,
-            "faces": FaceTracker(smoothing=smoothing),
-            "objects": ObjectTracker(),
+            "faces": FaceTracker(first_track, smoothing=smoothing),
+            "objects": ObjectTracker(first_track),
             "regions": RegionKeeper(),
         }
         if kind not in trackers:
@@ -112,12 +128,12 @@ class Stream(Generic[Result]):
         full_search_due = pts - self._full_search_at >= tracker.full_search_seconds
         resting = tracker.follows_all(pts) and pts - self._search_at < tracker.region_search_seconds
         if resting and not full_search_due:
-            return Hints((), expected)
+            return Hints((), expected, self._formats)
         regions, self._unsearched, self._search_at = tuple(self._unsearched), [], pts
         if full_search_due or sum(box[2] * box[3] for box in regions) > 0.7 * size[0] * size[1]:
             self._full_search_at = pts
-            return Hints(None, expected)
-        return Hints(regions, expected)
+            return Hints(None, expected, self._formats)
+        return Hints(regions, expected, self._formats)
 
     def observe(self, pts: float, results: Sequence[Result]) -> Update[Result]:
         """Take what the parser found in the frame that was planned last."""
@@ -137,11 +153,23 @@ class Stream(Generic[Result]):
         return self._tracker.expire(math.inf)
 
     def interrupt(self) -> list[Vehicle]:
-        """Note that the camera was lost, and return the events of the tracks that end now."""
-        return self.end()
+        """Note that the camera was lost, and return the events of the tracks that are not sure yet.
+
+        The next frame may have any time. Confirmed vehicles stay open, as after `resume`.
+        """
+        if self.kind != "plates":
+            return self.end()
+        self._begin()
+        return self._plates.interrupt()
 
     def resume(self, vehicles: Sequence[Vehicle]) -> None:
-        """Take the `confirmed` events of the vehicles that an earlier run left open."""
+        """Take the `confirmed` events of the vehicles that an earlier run left open.
+
+        One that is seen within 30 s of the next frame keeps its id; any other ends then.
+        """
+        if vehicles and self.kind != "plates":
+            raise ParameterError(f"expected a stream of plates to resume vehicles, not {self.kind}")
+        self._plates.resume(vehicles)
 
     def _begin(self) -> None:
         self._gate = ChangeGate()
@@ -155,9 +183,8 @@ class Stream(Generic[Result]):
                 f"expected times in seconds that never go back, got {pts} after {self._pts}; "
                 "call end() before starting again"
             )
-        self._pts = pts
+        self._pts, self._camera.origin = pts, self.origin
 
     def _update(self, events: list[Vehicle]) -> Update[Result]:
-        shown = [t.event("confirmed") for t in self._plates.tracks if t.visible and t.confirmed]
-        present = [Presence(v.id, v.text, frozenset([v.text]), (), None) for v in shown]
-        return Update(list(self._tracker.visible), events, [], present)
+        plates = self._plates
+        return Update(list(self._tracker.visible), events, plates.take_crossings(), plates.present)
