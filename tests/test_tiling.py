@@ -5,6 +5,8 @@ import pytest
 
 from hdtcore import ParameterError
 from hdtcore.plates.alphabet import ALPHABET, MAX_CHARACTERS
+from hdtcore.plates.automaton import fitting_tilings
+from hdtcore.plates.formats import formats_for
 from hdtcore.plates.problem import TilingProblem
 from hdtcore.plates.tiling import (
     GAP,
@@ -54,6 +56,32 @@ def test_the_best_texts_equal_brute_force(seed):
     for tiling in found:
         assert tiling.score == pytest.approx(best_by_text[tiling.text][0])
         assert list(tiling.template_columns(len(potentials))) == list(best_by_text[tiling.text][1])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_best_tiling_of_each_format_equals_brute_force(seed):
+    potentials, tilings = random_case(seed)
+    patterns = [
+        "1",
+        "?{2}",
+        "0{0,2}[12]",
+        "[01]2{0,1}1{0,1}",
+        "2{0,1}0{0,1}#1",
+        "#{4}",
+        "@",
+        "[2A]0",
+    ]
+    formats = formats_for(patterns=patterns)
+    fitting = ([tiling for tiling in tilings if each.fits(tiling[1])] for each in formats)
+    expected = [max(some, key=lambda tiling: tiling[0]) for some in fitting if some]
+
+    found = fitting_tilings(potentials, formats)
+
+    for tiling, (score, text, covering) in zip(found, expected, strict=True):
+        assert (tiling.text, tiling.score) == (text, pytest.approx(score))
+        assert list(tiling.template_columns(len(potentials))) == list(covering)
+    assert fitting_tilings(potentials, formats, floor=0) == [t for t in found if t.score > 0]
+    assert fitting_tilings(potentials, ()) == []
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -113,7 +113,7 @@ def _places(pattern: str) -> tuple[Place, ...]:
 def _characters(atom: str) -> str:
     if atom in _CLASSES:
         return _CLASSES[atom]
-    if atom in "[]{}":
+    if atom in set("[]{}"):
         raise ParameterError(
             f"{atom!r} is unpaired or out of place; expected the like of [AB]{{2}}"
         )

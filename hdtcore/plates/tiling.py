@@ -70,13 +70,17 @@ def best_tilings(potentials: Floats, count: int = 1) -> list[Tiling]:
     """
     if count < 1:
         raise ParameterError(f"expected a count of 1 or more, got {count}")
-    scores, segments, lengths = _best_tilings(_checked(potentials), count)
+    return traced(*_best_tilings(checked(potentials), count))
+
+
+def traced(
+    scores: Floats, segments: Integers, lengths: Integers, *, floor: float = -np.inf
+) -> list[Tiling]:
+    """Return the tilings that a kernel traced back, last character first, of those over `floor`."""
     return [
-        Tiling(tuple(Segment(*row) for row in reversed(rows[:length])), score)
-        for score, rows, length in zip(
-            scores.tolist(), segments.tolist(), lengths.tolist(), strict=True
-        )
-        if score > -np.inf
+        Tiling(tuple(Segment(*row) for row in reversed(rows[:length].tolist())), score)
+        for score, rows, length in zip(scores.tolist(), segments, lengths.tolist(), strict=True)
+        if score > floor
     ]
 
 
@@ -87,7 +91,7 @@ def sum_over_tilings(potentials: Floats, text: str | None = None) -> tuple[float
         The log of the sum (-inf if the text does not fit), and its gradient: for each column, the
         probability that each template column covers it.
     """
-    potentials = _checked(potentials)
+    potentials = checked(potentials)
     if text is None:
         characters = np.arange(potentials.shape[1] // 3)
     else:
@@ -107,14 +111,15 @@ def restrict(potentials: Floats, labels: Integers) -> Floats:
 
 def character_probabilities(potentials: Floats, tiling: Tiling) -> list[float]:
     """Return each character's probability against the others, and a gap, on the same columns."""
-    potentials = _checked(potentials)
+    potentials = checked(potentials)
     return [
         _character_probability(potentials, segment.character, segment.start, segment.stop)
         for segment in tiling.segments
     ]
 
 
-def _checked(potentials: Floats) -> Floats:
+def checked(potentials: Floats) -> Floats:
+    """Return potentials as the kernels take them, or raise ParameterError."""
     if potentials.ndim != 2 or not len(potentials) or potentials.shape[1] % 3 != 1:
         raise ParameterError(
             f"expected potentials of shape (columns, 1 + 3 * characters), got {potentials.shape}"
