@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from hdtcore.results import Plate
 from hdtcore.tracking.alignment import is_fragment, similarity
 from hdtcore.tracking.course import MOMENTUM_SECONDS, Place
-from hdtcore.tracking.track import LEGIBLE, SURE, Track
+from hdtcore.tracking.fusion import LEGIBLE, SURE
+from hdtcore.tracking.track import Track
 
 ALIKE = 0.7
 """The similarity of texts that may be two reads of one plate: two edits in seven characters."""
@@ -28,7 +29,8 @@ def mismatch(track: Track, plate: Plate, time: float) -> float:
     lower, higher = sorted((plate.confidence, track.reading.confidence))
     # One garbled read must not be the bridge by which the next car takes over a track.
     closest = alike if lower >= LEGIBLE else max(alike, like_last)
-    if named:
+    part = not plate.whole and (alike == 1 or is_fragment(plate.text, track.reading.text))
+    if named or (part and distance < _NEAR):
         possible = True
     elif not track.is_continuous(time):
         # Only its place can bring back a plate that nobody can read.

@@ -87,6 +87,11 @@ class Passage:
         self.zones_now, self._last, self._sides = later.zones_now, later._last, later._sides
         return between
 
+    def repeats(self, crossing: Crossing) -> bool:
+        """Say whether the plate's last crossing of that line went the same way."""
+        last = next((old for old in reversed(self.crossings) if old.line == crossing.line), None)
+        return last is not None and last.direction == crossing.direction
+
     def _cross(self, track: int, line: Line, step: Step) -> Crossing | None:
         now = _against(line, step, step.size)
         side = self._sides.setdefault(line.name, _Side(right=now.imag > 0))
@@ -108,12 +113,9 @@ class Passage:
         return None
 
     def _record(self, crossing: Crossing) -> bool:
-        """Keep a crossing, unless a broken track has merely repeated its last of that line."""
-        last = next((old for old in reversed(self.crossings) if old.line == crossing.line), None)
-        if last is not None and last.direction == crossing.direction:
-            return False
-        self.crossings.append(crossing)
-        return True
+        if new := not self.repeats(crossing):
+            self.crossings.append(crossing)
+        return new
 
 
 def _against(line: Line, step: Step, size: tuple[int, int]) -> complex:

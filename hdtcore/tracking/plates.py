@@ -10,9 +10,10 @@ from hdtcore.results import Crossing, Plate, Presence, Vehicle
 from hdtcore.tracking.alignment import similarity
 from hdtcore.tracking.contract import pair_up
 from hdtcore.tracking.course import Place
+from hdtcore.tracking.fusion import SURE
 from hdtcore.tracking.matching import ALIKE, find_host, is_same_plate, mismatch
 from hdtcore.tracking.passage import Step, unit_point
-from hdtcore.tracking.track import SURE, Camera, Track
+from hdtcore.tracking.track import Camera, Track
 
 FORGET_SECONDS = 3.0
 """A track ends this long after its plate was seen leaving."""
@@ -49,7 +50,9 @@ class PlateTracker:
     @property
     def visible(self) -> list[Plate]:
         """The plates of the last frame."""
-        shown = (track.shown(self._number_of(track)) for track in self._tracks if track.visible)
+        shown = (
+            track.shown(self._shown_as(track).number) for track in self._tracks if track.visible
+        )
         return sorted(shown, key=lambda plate: -plate.confidence)
 
     @property
@@ -83,6 +86,11 @@ class PlateTracker:
             raise ParameterError("expected plan() before observe(): zones need the frame's size")
         plates = [p for p in results if layout.admits(Step(*Place.of(p), size, time).point)]
         pairs = pair_up(self._tracks, plates, lambda track, plate: mismatch(track, plate, time))
+        owners = {owner for owner, _ in pairs}
+        for guest in [guest for guest in self._hosts if guest not in owners]:
+            if self._hosts.get(guest) in owners:  # it was the host, misread for a moment
+                self._merge(guest)
+        self._hosts = {guest: host for guest, host in self._hosts.items() if guest not in owners}
         seen: dict[Track, list[Crossing]] = {}
         for owner, plate in pairs:
             track = owner or self._begin(time)
@@ -90,15 +98,8 @@ class PlateTracker:
         for track in self._tracks:
             if track.visible and track not in seen:
                 track.visible, track.deadline = False, track.last_seen + self._patience(track)
-        self._hosts = {guest: host for guest, host in self._hosts.items() if not host.visible}
         for track, crossings in seen.items():
-            self._hosts.pop(track, None)
-            host = None if track.confirmed else find_host(track, self._tracks)
-            if host is not None:
-                self._hosts[track] = host
-            same = host is not None and is_same_plate(track, host)
-            number = self._merge(track).number if same else self._number_of(track)
-            self._crossings += [replace(crossing, track=number) for crossing in crossings]
+            self._settle(track, crossings)
         return self._confirm_sure(time)
 
     def expire(self, time: float) -> list[Vehicle]:
@@ -145,6 +146,21 @@ class PlateTracker:
         self._next_number += 1
         return track
 
+    def _settle(self, track: Track, crossings: list[Crossing]) -> None:
+        """Look for the hidden track that one in view continues, and pass on its crossings."""
+        taken = {host for guest, host in self._hosts.items() if guest.visible}
+        free = (other for other in self._tracks if other not in taken)
+        host = None if track.confirmed else find_host(track, free)
+        if host is None:
+            self._crossings += crossings
+            return
+        self._hosts[track] = host
+        crossings = [crossing for crossing in crossings if not host.passage.repeats(crossing)]
+        number = (
+            self._merge(track) if is_same_plate(track, host) else self._shown_as(track)
+        ).number
+        self._crossings += [replace(crossing, track=number) for crossing in crossings]
+
     def _patience(self, track: Track) -> float:
         """Return how long to wait for a plate that has just vanished."""
         if track.is_still:
@@ -156,10 +172,9 @@ class PlateTracker:
         inside = min(point) >= 0 and max(point) <= 1 and self._camera.layout.admits(point)
         return HIDDEN_SECONDS if inside else FORGET_SECONDS
 
-    def _number_of(self, track: Track) -> int:
-        """Return a track's number, or its host's while no sure read says that they differ."""
-        doubtful = track.reading.confidence < SURE
-        return self._hosts.get(track, track).number if doubtful else track.number
+    def _shown_as(self, track: Track) -> Track:
+        """Return a track, or its host while no sure read says that they differ."""
+        return self._hosts.get(track, track) if track.reading.confidence < SURE else track
 
     def _merge(self, guest: Track) -> Track:
         host = self._hosts[guest]

@@ -11,14 +11,11 @@ from hdtcore.plates.formats import Format, format_of
 from hdtcore.results import Crossing, Plate, Presence, Reading, Vehicle
 from hdtcore.tracking.alignment import is_fragment
 from hdtcore.tracking.course import CONTINUOUS_SECONDS, Course
-from hdtcore.tracking.fusion import Fusion
+from hdtcore.tracking.fusion import CERTAIN, LIKELY, SURE, Fusion, chance_of
 from hdtcore.tracking.overlay import TextChanges
 from hdtcore.tracking.passage import Passage, Step
 from hdtcore.tracking.spelling import spellings_of
 from hdtcore.tracking.zones import Layout
-
-LEGIBLE, LIKELY, SURE, CERTAIN = 0.5, 0.8, 0.9, 0.97
-"""Levels of confidence."""
 
 _SURE_READS_KEPT = 3
 _CLOCK_SECONDS = 1.5
@@ -54,7 +51,7 @@ class Track:
         self.visible = self.confirmed = self.vouched = False
         self._camera = camera
         self._first_seen = self._last_seen = camera.origin + time
-        self._fusion, self._passage = Fusion(), Passage(camera.layout)
+        self._fusion, self.passage = Fusion(), Passage(camera.layout)
         self._changes = TextChanges(time)
         self._sure_texts: deque[str] = deque(maxlen=_SURE_READS_KEPT)
         self._unbroken = True
@@ -68,7 +65,7 @@ class Track:
         track.reading = Reading(fold(vehicle.text), vehicle.confidence)
         track._fusion = Fusion(track.reading)
         track._spellings = [vehicle.text]
-        track._passage = Passage(camera.layout, vehicle.zones, vehicle.crossings)
+        track.passage = Passage(camera.layout, vehicle.zones, vehicle.crossings)
         track.reads, track.confirmed, track._unbroken = vehicle.reads, True, False
         return track
 
@@ -101,14 +98,14 @@ class Track:
             self._fuse([plate])
             self._vouch(plate)
         step = Step(*self.course.place, self._camera.size, self._last_seen)
-        return self._passage.step(self.number, step)
+        return self.passage.step(self.number, step)
 
     def hold(self, time: float) -> None:
         """Note that the picture has not changed, so the plate is still where it was."""
         if self.course is not None:
             self.course.hold(time)
         self._last_seen = self._camera.origin + time
-        self._passage.hold(self._last_seen)
+        self.passage.hold(self._last_seen)
 
     def absorb(self, later: "Track") -> list[Crossing]:
         """Go on as a later piece of this track did, and return the crossings between the two."""
@@ -119,7 +116,7 @@ class Track:
         self.course, self.visible, self.deadline = later.course, later.visible, later.deadline
         self._last_seen, self._unbroken = later._last_seen, False
         self.reads += later.reads
-        return self._passage.join(self.number, later._passage)
+        return self.passage.join(self.number, later.passage)
 
     def suspend(self) -> None:
         """Note that the camera was lost, and the stream's clock with it."""
@@ -137,7 +134,8 @@ class Track:
 
     def is_likely(self) -> bool:
         """Say whether to confirm it although it has gone, when the other choice is to miss it."""
-        least = LIKELY if self.reads > 1 else SURE
+        # Doubtful views that add up to no more than likely may all share one error.
+        least = LIKELY if self.reads > 1 and self._fusion.best_view >= LIKELY else SURE
         return self._fusion.verdict.confidence >= least and not self._may_be_a_clock(patient=False)
 
     def event(self, state: Literal["confirmed", "ended"]) -> Vehicle:
@@ -153,8 +151,8 @@ class Track:
             reads=self.reads,
             format=format_of(text, self._camera.formats),
             direction=self._direction(),
-            zones=tuple(self._passage.zones),
-            crossings=tuple(self._passage.crossings),
+            zones=tuple(self.passage.zones),
+            crossings=tuple(self.passage.crossings),
         )
 
     def presence(self) -> Presence | None:
@@ -162,11 +160,11 @@ class Track:
         if not (self.confirmed and self.visible and self.vouched and self.course):
             return None
         plate, verdict = self.course.plate, self._fusion.verdict
-        clear = plate.whole and plate.confidence >= LIKELY and verdict.confidence >= SURE
+        clear = plate.whole and chance_of(plate) >= LIKELY and verdict.confidence >= SURE
         agreed = {fold(plate.text), *self._sure_texts} == {verdict.text}
         if not (clear and agreed) or self._changes.is_restless:
             return None
-        spellings, zones = self._spell(), self._passage.zones_now
+        spellings, zones = self._spell(), self.passage.zones_now
         return Presence(self.number, spellings[0], frozenset(spellings), zones, self._direction())
 
     def shown(self, number: int) -> Plate:
@@ -181,10 +179,10 @@ class Track:
             self.reading, self._spellings = self._fusion.verdict, []
 
     def _vouch(self, plate: Plate) -> None:
-        if plate.confidence >= SURE:
+        if chance_of(plate) >= SURE:
             self._sure_texts.append(fold(plate.text))
         certain = self._unbroken and self._fusion.verdict.confidence >= CERTAIN
-        if fold(plate.text) == self.reading.text and (plate.confidence >= SURE or certain):
+        if fold(plate.text) == self.reading.text and (chance_of(plate) >= SURE or certain):
             self.vouched = True
 
     def _is_part_hidden(self, plate: Plate) -> bool:
@@ -208,4 +206,4 @@ class Track:
         return self._spellings
 
     def _direction(self) -> str | None:
-        return self._passage.crossings[-1].direction if self._passage.crossings else None
+        return self.passage.crossings[-1].direction if self.passage.crossings else None
