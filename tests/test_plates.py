@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 import hdtcore
 from hdtcore import Hints, ParameterError
+from hdtcore.plates.alphabet import fold
+from hdtcore.plates.formats import formats_for
 from hdtcore.plates.rendering.decoys import paint_decoy
 from scenery import TYPEFACES, add_plate, backdrop, scene
 
@@ -38,7 +40,8 @@ def test_a_plate_is_read_and_its_corners_found(parser, placing):
 
     (plate,) = parser.parse(image)
 
-    assert plate.text == "KT482XA"
+    assert (plate.text, plate.format) == ("KT482XA", None)
+    assert plate.whole or "width" in placing, "only the widest reaches the frame's edge"
     assert np.abs(plate.corners - corners).max() < 0.05 * np.ptp(corners[:, 0])
 
 
@@ -97,7 +100,92 @@ def test_a_plate_cut_by_the_frame_is_never_sure(parser):
     plates = [plate for place in places for plate in parser.parse(scene(centre=place))]
 
     assert {plate.text for plate in plates if plate.confidence >= 0.9} <= {"KT482XA"}
+    assert {plate.text for plate in plates if plate.whole} <= {"KT482XA"}
     assert len({plate.text for plate in plates}) > 3, "the cuts took characters off"
+
+
+@pytest.mark.parametrize("patterns", [[], ["?{3,7}"]], ids=["no formats", "any part fits"])
+def test_a_plate_with_a_hidden_end_is_rarely_whole_or_sure(parser, patterns):
+    rng, hints, parts = np.random.default_rng(0), Hints(formats=formats_for((), patterns)), []
+    for seed in range(60):
+        image = scene(seed=seed)
+        edge = int(rng.uniform(-10, 40))
+        image[100:, slice(320 + edge, 450) if seed % 2 else slice(190, 320 - edge)] = rng.integers(
+            256
+        )
+        parts += [plate for plate in parser.parse(image, hints) if plate.text != "KT482XA"]
+
+    assert len(parts) > 30
+    assert sum(plate.whole for plate in parts) < 0.12 * len(parts)
+    assert all(plate.whole or plate.confidence <= 0.5 for plate in parts)
+
+
+def test_one_row_of_two_is_not_whole_where_no_format_is_so_short(parser):
+    hints, parts = Hints(formats=formats_for(patterns=["##@# ####"])), []
+    for seed in range(30):
+        image = scene("59-T2/4736", design="stacked", width=110, seed=seed)
+        image[slice(180, 300) if seed % 2 else slice(60, 180), 200:440] = 8 * seed
+        parts += parser.parse(image, hints)
+
+    assert len(parts) > 15
+    assert not any(plate.whole or plate.confidence > 0.5 for plate in parts)
+
+
+def test_a_short_plate_is_whole_once_a_pattern_allows_it(parser):
+    image = scene("KT 482")
+
+    assert [
+        parser.parse(image, Hints(formats=formats))[0].whole
+        for formats in ((), formats_for(["sk"]), formats_for(["sk"], ["KT482"]))
+    ] == [True, False, True]
+
+
+def test_ordinary_plates_are_whole(parser):
+    images = [scene(seed=seed, width=70 + 2 * seed, yaw=seed - 20) for seed in range(40)]
+
+    wholes = [plate.whole for image in images for plate in parser.parse(image)]
+
+    assert sum(wholes) >= max(36, 0.95 * len(wholes))
+
+
+def test_a_format_settles_look_alikes(parser):
+    images = [scene("BO10 IOD", seed=seed, width=100) for seed in range(20)]
+    hints = Hints(formats=formats_for(patterns=["@@## @@@"]))
+
+    free, aided = (
+        [plate for image in images for plate in parser.parse(image, some)] for some in (None, hints)
+    )
+
+    assert texts(aided).count("BO10IOD") >= texts(free).count("BO10IOD") + 4
+    for before, after in zip(free, aided, strict=True):
+        assert before.text in texts(after.candidates)
+        assert after.format == ("@@## @@@" if hints.formats[0].fits(after.text) else None)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"), [("KT482XA", "sk"), ("KT4X2XA", None), ("MR2FAST", None)]
+)
+def test_a_clear_plate_wins_whether_or_not_it_fits(parser, text, name):
+    image, formats = scene(text), formats_for(["cz", "sk"])
+
+    (plate,) = parser.parse(image, Hints(formats=formats))
+    (crop,) = parser.parse_crop(image[150:210, 230:410], formats=formats)
+
+    assert (plate.text, plate.format) == (crop.text, crop.format) == (text, name)
+    assert plate.confidence > 0.9
+
+
+def test_a_format_never_makes_a_read_sure(parser):
+    hints, changed = Hints(formats=formats_for(patterns=["@@###@@"])), 0
+    for seed in range(40):
+        image = cv2.GaussianBlur(scene("KT-4B2-XA", seed=seed, width=80), (0, 0), 1.1)
+        for before, after in zip(parser.parse(image), parser.parse(image, hints), strict=False):
+            agreed = fold(before.text) == fold(after.text)
+            changed += not agreed
+            assert after.confidence <= max(0.7, before.confidence * agreed)
+            assert sum(each.confidence for each in after.candidates) < 1.001
+
+    assert changed >= 3, "the format overturned some reads"
 
 
 def test_signs_badges_and_clocks_are_not_plates(parser):

@@ -10,6 +10,7 @@ from hdtcore.geometry import bounding_box
 from hdtcore.plates.outline import Outline
 from hdtcore.plates.reader import Read
 from hdtcore.plates.windows import plate_size
+from hdtcore.results import Reading
 
 
 class Cues(NamedTuple):
@@ -28,10 +29,14 @@ class Cues(NamedTuple):
     at_edge: float
     """1 if the frame's edge may have cut characters off."""
 
+    def with_text(self, best: Reading) -> "Cues":
+        """Return the cues that the same find would have if this were its best text."""
+        return self._replace(**_text_cues(best))
+
 
 def gather_cues(outline: Outline, corners: Floats, read: Read, shape: tuple[int, ...]) -> Cues:
     """Describe a find whose `corners` are in a frame of this shape."""
-    best, size = read.candidates[0], plate_size(corners)
+    size = plate_size(corners)
     x, y, width, height = bounding_box(corners)
     # The outline of a cut plate may stop at its last whole character, short of the edge.
     at_side = min(x, shape[1] - x - width) < 0.14 * size
@@ -39,13 +44,19 @@ def gather_cues(outline: Outline, corners: Floats, read: Read, shape: tuple[int,
     fills_frame = width > 0.7 * shape[1]
     return Cues(
         constant=1.0,
-        text_odds=math.log((best.confidence + 1e-3) / (1 - best.confidence + 1e-3)),
         likeness=float(np.clip(read.likeness, -8, 8)),
         root=float(np.clip(outline.root, -8, 8)),
         parse_score=outline.score / 10,
         missing_leaves=outline.missing,
         smallness=max(0.0, math.log(60 / size)),
-        shortness=max(0, 6 - len(best.text)),
-        letters_only=best.text.replace("0", "O").replace("1", "I").isalpha(),
         at_edge=at_edge and not fills_frame,
+        **_text_cues(read.candidates[0]),
     )
+
+
+def _text_cues(best: Reading) -> dict[str, float]:
+    return {
+        "text_odds": math.log((best.confidence + 1e-3) / (1 - best.confidence + 1e-3)),
+        "shortness": max(0, 6 - len(best.text)),
+        "letters_only": best.text.replace("0", "O").replace("1", "I").isalpha(),
+    }

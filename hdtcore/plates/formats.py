@@ -50,6 +50,11 @@ class Format:
     def __post_init__(self) -> None:
         places_of(self.pattern)
 
+    @property
+    def shortest(self) -> int:
+        """The length of the shortest text that fits."""
+        return sum(not place.optional for place in places_of(self.pattern))
+
     def fits(self, text: str) -> bool:
         """Say whether the whole of a text of A-Z and 0-9 follows the pattern."""
         return _expression(self.pattern).fullmatch(text) is not None

@@ -1,7 +1,7 @@
 """The plate parser: open windows, compose an outline in each, read it, and decide."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,10 +14,14 @@ from hdtcore.images import to_grey
 from hdtcore.learning.logistic import chance
 from hdtcore.parsers import Hints
 from hdtcore.plates import channels
-from hdtcore.plates.cues import Cues, gather_cues
+from hdtcore.plates.alphabet import fold
+from hdtcore.plates.cues import gather_cues
+from hdtcore.plates.finds import Find
+from hdtcore.plates.formats import Format, format_of
 from hdtcore.plates.model import PlateModel
 from hdtcore.plates.outline import Outline, Outliner
-from hdtcore.plates.reader import Read, Reader
+from hdtcore.plates.reader import Read, Reader, combine
+from hdtcore.plates.wholeness import is_whole, side_odds
 from hdtcore.plates.windows import PlateWindow, plate_size
 from hdtcore.results import Plate, Reading
 
@@ -32,30 +36,15 @@ _SMALLEST_PLATE = 28.0
 _MIN_PRESENCE = 0.8
 _MIN_CONFIDENCE, _MIN_CROP_CONFIDENCE = 0.1, 0.001
 _MOST_WHEN_CUT = 0.5
-
-Outlined = tuple[Outline, Floats]
-"""An outline, and its corners in the frame."""
+_MOST_BY_FORMAT = 0.7  # Every frame gets the same prior, so even fused frames must stay unsure.
 
 
-@dataclass(frozen=True, slots=True)
-class Find:
-    """Something outlined and read, which may or may not be a plate."""
+class Outlined(NamedTuple):
+    """An outline, its corners in the frame, and the log-odds of its four sides."""
 
+    outline: Outline
     corners: Floats
-    rows: int
-    read: Read
-    cues: Cues
-
-    @property
-    def box(self) -> Box:
-        """The box around the corners."""
-        return bounding_box(self.corners)
-
-    def explains(self, window: PlateWindow) -> bool:
-        """Say whether this is clearly a plate, and the window is on it and no wider."""
-        clear = self.cues.root > 2 and self.cues.likeness > 2 and not self.cues.missing_leaves
-        inside = containment(self.box, (window.x, window.y, 1, 1)) > 0
-        return clear and inside and window.size < 1.25 * plate_size(self.corners)
+    sides: tuple[float, ...] = ()
 
 
 class PlateParser:
@@ -71,18 +60,20 @@ class PlateParser:
 
     def parse(self, image: Image, hints: Hints | None = None) -> list[Plate]:
         """Return the plates in a uint8 BGR or grey image, best first."""
-        finds = self.finds(to_grey(image), hints or Hints())
+        image, hints = to_grey(image), hints or Hints()
         likely = [
-            find for find in finds if chance(self._model.presence, find.cues) >= _MIN_PRESENCE
+            self._plate(find, hints.formats, whole=is_whole(image, find, hints.formats))
+            for find in self.finds(image, hints)
+            if chance(self._model.presence, find.cues) >= _MIN_PRESENCE
         ]
         plates: list[Plate] = []
-        for plate in sorted(map(self._plate, likely), key=lambda plate: -plate.confidence):
+        for plate in sorted(likely, key=lambda plate: -plate.confidence):
             apart = all(containment(plate.box, other.box) < 0.5 for other in plates)
             if apart and plate.confidence >= _MIN_CONFIDENCE:
                 plates.append(plate)
         return plates
 
-    def parse_crop(self, image: Image) -> list[Plate]:
+    def parse_crop(self, image: Image, *, formats: tuple[Format, ...] = ()) -> list[Plate]:
         """Return the best reading of an image that is a plate, or nothing if it has no text."""
         image = to_grey(image)
         whole = image_corners(image.shape)
@@ -90,12 +81,18 @@ class PlateParser:
         outlined = self._outline(image, window, *self._maps(image, [window]))
         # A tight crop shows no outline, but then the picture's own corners are the plate's.
         outline = (
-            outlined[0] if outlined else Outline(whole, 1, score=0, root=0, two_rows=0, missing=0)
+            outlined.outline
+            if outlined
+            else Outline(whole, 1, score=0, root=0, two_rows=0, missing=0)
         )
-        finds = self._read(image, outline, outlined[1]) if outlined else []
-        if not any(self._plate(find).confidence > 0.9 for find in finds):
-            finds += self._read(image, outline, whole)
-        best = max(map(self._plate, finds), key=lambda plate: plate.confidence, default=None)
+        plates: list[Plate] = []
+        for corners in (outlined.corners, whole) if outlined else (whole,):
+            if not any(plate.confidence > 0.9 for plate in plates):
+                plates += [
+                    self._plate(find, formats, whole=not find.cues.at_edge)
+                    for find in self._read(image, Outlined(outline, corners))
+                ]
+        best = max(plates, key=lambda plate: plate.confidence, default=None)
         return [best] if best and best.confidence >= _MIN_CROP_CONFIDENCE else []
 
     def warm_up(self) -> None:
@@ -104,7 +101,8 @@ class PlateParser:
         self.parse(blank)
         self.outliner(np.zeros_like(self._parts(blank[None])[0]))
         cv2.putText(blank, "AB123", (4, 44), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 255, 2)
-        self._reader(blank, image_corners(blank.shape), 1)
+        read = self._reader(blank, image_corners(blank.shape), 1)
+        combine(read.looks, (Format("any", "?{1,9}"),))
 
     def finds(self, image: Image, hints: Hints) -> list[Find]:
         """Return everything in a grey image that was worth reading, before any is refused."""
@@ -127,9 +125,9 @@ class PlateParser:
             for window, maps in zip(batch, self._maps(image, batch), strict=True):
                 explained = any(find.explains(window) for find in finds)
                 outlined = None if explained else self._outline(image, window, maps)
-                if outlined and _is_worth_reading(*outlined, boxes):
-                    boxes.append(bounding_box(outlined[1]))
-                    finds += self._read(image, *outlined)
+                if outlined and _is_worth_reading(outlined.outline, outlined.corners, boxes):
+                    boxes.append(bounding_box(outlined.corners))
+                    finds += self._read(image, outlined)
         return finds
 
     def _maps(self, image: Image, windows: list[PlateWindow]) -> Iterable[Floats]:
@@ -142,7 +140,7 @@ class PlateParser:
         outlined = self._compose(window, maps)
         if outlined is None:
             return None
-        better = PlateWindow.around(outlined[1])
+        better = PlateWindow.around(outlined.corners)
         shift = abs(complex(better.x - window.x, better.y - window.y)) / better.size
         if shift < 0.12 and 0.85 < better.size / window.size < 1.18:
             return outlined
@@ -153,24 +151,39 @@ class PlateParser:
         outline = self.outliner(maps) if maps[channels.PLATE].max() > _WINDOW_THRESHOLD else None
         if outline is None or not _is_plate_shaped(outline.corners):
             return None
-        return outline, window.to_frame(outline.corners)
+        return Outlined(outline, window.to_frame(outline.corners), side_odds(maps, outline.corners))
 
-    def _read(self, image: Image, outline: Outline, corners: Floats) -> list[Find]:
+    def _read(self, image: Image, outlined: Outlined) -> list[Find]:
+        outline, corners, sides = outlined
         finds = []
         for rows in (1, 2) if abs(outline.two_rows) < _ROWS_IN_DOUBT else (outline.rows,):
             read = self._reader(image, corners, rows)
             if read.candidates[0].text:
-                finds.append(
-                    Find(corners, rows, read, gather_cues(outline, corners, read, image.shape))
-                )
+                cues = gather_cues(outline, corners, read, image.shape)
+                finds.append(Find(corners, rows, read, cues, sides))
         return finds
 
-    def _plate(self, find: Find) -> Plate:
-        best, *rivals = find.read.candidates
-        confidence = chance(self._model.presence, find.cues) * chance(
-            self._model.correctness, find.cues
+    def _weigh(self, find: Find, formats: tuple[Format, ...]) -> tuple[Read, float]:
+        """Return a find's read under some formats, and the chance that its best text is right."""
+        presence = chance(self._model.presence, find.cues)
+        unaided = presence * chance(self._model.correctness, find.cues)
+        if not formats:
+            return find.read, unaided
+        read = combine(find.read.looks, formats)
+        text = read.candidates[0].text
+        share = sum(each.confidence for each in read.candidates if fold(each.text) == fold(text))
+        aided = presence * chance(
+            self._model.correctness, find.cues.with_text(Reading(text, share))
         )
-        if find.cues.at_edge:  # however clear the rest is, nothing shows what lies beyond the frame
+        # A foreign plate one character off looks just like a misread local one, so formats may
+        # choose a text, or cast doubt on it, but only the picture makes it sure.
+        agreed = fold(text) == fold(find.read.candidates[0].text)
+        return read, min(aided, max(_MOST_BY_FORMAT, unaided if agreed else 0.0))
+
+    def _plate(self, find: Find, formats: tuple[Format, ...], *, whole: bool) -> Plate:
+        read, confidence = self._weigh(find, formats)
+        best, *rivals = read.candidates
+        if not whole:  # however clear the rest is, nothing shows what is missing
             confidence *= _MOST_WHEN_CUT
         # Rivals keep their odds against the best, within the probability that it leaves them.
         scale = min(confidence / best.confidence, (1 - confidence) / max(1 - best.confidence, 1e-9))
@@ -188,8 +201,10 @@ class PlateParser:
             box=(x, y, width, height),
             corners=(top_left, top_right, bottom_right, bottom_left),
             rows=find.rows,
-            characters=_rounded(find.read.characters),
+            characters=_rounded(read.characters),
             candidates=_rounded(candidates),
+            format=format_of(best.text, formats),
+            whole=whole,
         )
 
 

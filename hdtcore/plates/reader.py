@@ -8,11 +8,15 @@ import numpy as np
 from hdtcore.arrays import Floats, Image
 from hdtcore.features.filterbank import FilterBank
 from hdtcore.geometry import box_corners, homography, transform
+from hdtcore.plates.automaton import fitting_tilings
+from hdtcore.plates.formats import Format, format_of
 from hdtcore.plates.strips import UNIT_SQUARE, rectify
 from hdtcore.plates.tiling import Tiling, best_tilings, character_probabilities, sum_over_tilings
 from hdtcore.results import Reading
 
 CANDIDATES = 5
+PRIOR = 4.0
+"""The nats by which a text that fits a format is favoured. Clearer evidence outweighs it."""
 
 _HOPELESS, _SURE = 0.03, 0.97
 _UNLIKE_A_PLATE = -1.0
@@ -21,41 +25,61 @@ _NEGLIGIBLE = 7.0  # nats below the best tiling
 _SECOND_LOOKS = (box_corners((-0.04, -0.06, 1.06, 1.12)), box_corners((0.005, 0.045, 1.01, 0.92)))
 
 
+class Look:
+    """The reader's outputs for one rectification, and their best tilings by text.
+
+    Attributes:
+        potentials: (columns, TEMPLATE_COLUMNS), the rows one after another.
+        marginals: Likewise, the probability that each template column covers each column.
+        likenesses: (columns,) log-odds that this is a plate.
+        best: The best tiling.
+        tilings: Those of the best texts.
+    """
+
+    def __init__(self, outputs: Floats) -> None:
+        self.potentials = np.ascontiguousarray(outputs[:, :-1], np.float64)
+        self.likenesses = outputs[:, -1]
+        tilings = best_tilings(self.potentials, CANDIDATES)
+        self.best = tilings[0]
+        self.tilings = {
+            tiling.text: tiling
+            for tiling in tilings
+            if tiling.score > self.best.score - _NEGLIGIBLE
+        }
+        self._log_sum, self.marginals = sum_over_tilings(self.potentials)
+        self._probabilities: dict[str, float] = {}
+
+    def probability(self, text: str) -> float:
+        """Return the share of all tilings that spell a text."""
+        if text not in self._probabilities:
+            log_share = sum_over_tilings(self.potentials, text)[0] - self._log_sum
+            self._probabilities[text] = min(1.0, math.exp(log_share))
+        return self._probabilities[text]
+
+    def tilings_with(self, formats: tuple[Format, ...]) -> dict[str, Tiling]:
+        """Return `tilings`, and the best of each format that the prior could make matter."""
+        if not formats:
+            return self.tilings
+        floor = self.best.score - PRIOR - _NEGLIGIBLE / 2
+        fitting = fitting_tilings(self.potentials, formats, floor=floor)
+        return self.tilings | {tiling.text: tiling for tiling in fitting}
+
+
 @dataclass(frozen=True, slots=True)
 class Read:
     """What the head makes of a plate, before calibration.
 
     Attributes:
         candidates: Texts with their probabilities over all tilings, best first.
-        characters: Those of the best text.
+        characters: Those of the best text, with what the picture alone says of each.
         likeness: The filters' log-odds that this is a plate, with this number of rows.
+        looks: The rectifications behind it. The first is at the corners that were given.
     """
 
     candidates: list[Reading]
     characters: list[Reading]
     likeness: float
-
-
-class _Look:
-    """The potentials of one rectification, and their best tilings by text."""
-
-    def __init__(self, outputs: Floats) -> None:
-        self.potentials = np.ascontiguousarray(outputs[:, :-1], np.float64)
-        self.likeness = float(outputs[:, -1].mean())
-        tilings = best_tilings(self.potentials, CANDIDATES)
-        self.tilings: dict[str, Tiling] = {
-            tiling.text: tiling
-            for tiling in tilings
-            if tiling.score > tilings[0].score - _NEGLIGIBLE
-        }
-        self._log_sum = sum_over_tilings(self.potentials)[0]
-        self._probabilities: dict[str, float] = {}
-
-    def probability(self, text: str) -> float:
-        if text not in self._probabilities:
-            log_share = sum_over_tilings(self.potentials, text)[0] - self._log_sum
-            self._probabilities[text] = min(1.0, math.exp(log_share))
-        return self._probabilities[text]
+    looks: list[Look]
 
 
 class Reader:
@@ -69,37 +93,47 @@ class Reader:
     def __call__(self, image: Image, corners: Floats, rows: int) -> Read:
         """Read the plate with these (4, 2) corners. A doubtful one is rectified twice more."""
         looks = [self._look(image, corners, rows)]
-        read = _combine(looks)
+        read = combine(looks)
         best = read.candidates[0]
         if best.text and _HOPELESS < best.confidence < _SURE and read.likeness > _UNLIKE_A_PLATE:
             to_image = homography(UNIT_SQUARE, corners)
             looks += [self._look(image, transform(to_image, box), rows) for box in _SECOND_LOOKS]
-            read = _combine(looks)
+            read = combine(looks)
         return read
 
-    def _look(self, image: Image, corners: Floats, rows: int) -> _Look:
+    def _look(self, image: Image, corners: Floats, rows: int) -> Look:
         # The rows' columns follow one another, so one search reads both.
         features = self._bank(rectify(image, corners, rows)).reshape(-1, len(self._weights))
-        return _Look(features @ self._weights + self._biases)
+        return Look(features @ self._weights + self._biases)
 
 
-def _combine(looks: list[_Look]) -> Read:
-    texts = dict.fromkeys(text for look in looks for text in look.tilings)
-    candidates = [
-        Reading(text, sum(look.probability(text) for look in looks) / len(looks)) for text in texts
-    ]
-    candidates.sort(key=lambda candidate: -candidate.confidence)
-    text = candidates[0].text
+def combine(looks: list[Look], formats: tuple[Format, ...] = ()) -> Read:
+    """Average some looks at one plate, and multiply by e^PRIOR the odds of texts that fit a format.
+
+    The text that is best without formats is always among the candidates.
+    """
+    tilings = [look.tilings_with(formats) for look in looks]
+    seen = {
+        text: sum(look.probability(text) for look in looks) / len(looks)
+        for text in dict.fromkeys(text for found in tilings for text in found)
+    }
+    gains = {text: seen[text] * math.expm1(PRIOR) for text in seen if format_of(text, formats)}
+    total = 1 + sum(gains.values())
+    chances = {text: (seen[text] + gains.get(text, 0.0)) / total for text in seen}
+    texts = sorted(seen, key=lambda text: -chances[text])[:CANDIDATES]
+    if (unaided := max(seen, key=seen.__getitem__)) not in texts:
+        texts[-1] = unaided
     scores = np.mean(
         [
-            character_probabilities(look.potentials, look.tilings[text])
-            for look in looks
-            if text in look.tilings
+            character_probabilities(look.potentials, found[texts[0]])
+            for look, found in zip(looks, tilings, strict=True)
+            if texts[0] in found
         ],
         axis=0,
     )
     return Read(
-        candidates[:CANDIDATES],
-        [Reading(*pair) for pair in zip(text, scores.tolist(), strict=True)],
-        sum(look.likeness for look in looks) / len(looks),
+        [Reading(text, chances[text]) for text in texts],
+        [Reading(*pair) for pair in zip(texts[0], scores.tolist(), strict=True)],
+        sum(float(look.likenesses.mean()) for look in looks) / len(looks),
+        looks,
     )
