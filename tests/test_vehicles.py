@@ -90,6 +90,16 @@ def test_a_parked_car_is_one_vehicle_behind_a_lorry(glimpse):
     assert player.end() == life(1, CAR)
 
 
+def test_a_plate_that_a_lorry_covers_bit_by_bit_has_not_driven_off():
+    player = parked()
+    for text, width in (("ABC12", 70.0), ("ABC", 45.0)):
+        player.show(replace(cut(text), box=(100.0, 100.0, width, 25.0)))
+    player.hide(35)
+    player.show(read(CAR), frames=3)
+
+    assert player.end() == life(1, CAR)
+
+
 def test_a_car_that_moves_up_a_queue_while_hidden_is_one_vehicle():
     player = Player()
     for index in range(8):

@@ -53,6 +53,7 @@ class Course:
         self.last_seen = self._read_at = self._stopped_at = time
         self.has_moved = False
         self._stop = self.place
+        self._stood: Place | None = None
         self._velocity: complex | None = None
         self._growth_rate = 0.0
 
@@ -61,9 +62,15 @@ class Course:
         """Whether it had stood for a while when it was last seen."""
         return self.last_seen - self._stopped_at >= _STILL_SECONDS
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it is about where it last stood. What comes to hide a plate shifts its box."""
+        return self.is_still or (self._stood is not None and self._stood.distance(self.place) < 1)
+
     def move(self, plate: Plate, time: float) -> bool:
         """Take a sighting, and say whether it is a new view."""
         place, elapsed = Place.of(plate), time - self._read_at
+        self._note_standing()
         if elapsed > MOMENTUM_SECONDS:
             self._velocity = None
         elif elapsed > 0:
@@ -73,7 +80,7 @@ class Course:
         if place.same_view(self._stop):
             self._stopped_at = time if self._stopped_at == -math.inf else self._stopped_at
             return False
-        if time > self._stopped_at:
+        if time > self._stopped_at and plate.whole:
             self._growth_rate = math.log(place.width / self._stop.width) / (time - self._stopped_at)
         self._stop, self._stopped_at, self.has_moved = place, time, True
         return True
@@ -86,6 +93,7 @@ class Course:
 
     def forget_time(self) -> None:
         """Keep the place alone, as the clock starts anew."""
+        self._note_standing()
         self.last_seen = self._read_at = self._stopped_at = -math.inf
         self._velocity = None
 
@@ -106,10 +114,14 @@ class Course:
         return min(0.5 + 0.6 * abs(self._shift(time)) / self.place.width, _LONGEST_JUMP)
 
     def destination(self, seconds: float) -> complex | None:
-        """Return where it will be so long after it was seen; None if unknown or in the distance."""
-        if self._velocity is None or self._growth_rate < _RECEDING:
+        """Return where it will be so long after it was seen, or None if far in the distance."""
+        if self._growth_rate < _RECEDING:
             return None
-        return self.place.centre + self._velocity * seconds
+        return self.place.centre + (self._velocity or 0j) * seconds
+
+    def _note_standing(self) -> None:
+        if self.is_still:
+            self._stood = self._stop
 
     def _shift(self, time: float) -> complex:
         if self._velocity is None or self.is_still:  # the speed of what stands is mere noise

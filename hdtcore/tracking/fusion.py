@@ -128,7 +128,12 @@ def _is_telling(reading: Reading, text: str) -> bool:
 
 
 def _pool(views: Sequence[_View]) -> Reading:
-    weights = [weight_of(view.best.confidence) for view in views]
+    # A nearer view has more pixels, and so fewer errors than its confidence alone would say.
+    widest = max(view.place.width if view.place else 1.0 for view in views)
+    weights = [
+        weight_of(view.best.confidence) * (view.place.width / widest if view.place else 1) ** 2
+        for view in views
+    ]
     count = sum(weights) ** 2 / sum(weight**2 for weight in weights)
     power = count / (1 + _SHARED_ERROR * (count - 1))
     shares = _mean([(weight, view.shares) for weight, view in zip(weights, views, strict=True)])

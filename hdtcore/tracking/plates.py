@@ -163,9 +163,9 @@ class PlateTracker:
 
     def _patience(self, track: Track) -> float:
         """Return how long to wait for a plate that has just vanished."""
-        if track.is_still:
+        if track.course is None or track.course.is_waiting:
             return HIDDEN_SECONDS
-        destination = track.course.destination(FORGET_SECONDS) if track.course else None
+        destination = track.course.destination(FORGET_SECONDS)
         if destination is None or not track.confirmed:
             return FORGET_SECONDS
         point = unit_point(destination, self._camera.size)
@@ -197,8 +197,10 @@ class PlateTracker:
         if track in self._hosts and (doubtful or track.reads == 1):
             self._merge(track)
             return []
-        alike = ALIKE if doubtful else 1.0
-        return self._confirm(track, unless_alike=alike) if track.is_likely() else []
+        if not track.is_likely():
+            return []
+        # Were a refused track kept, it would be confirmed as soon as its rival had ended.
+        return self._confirm(track, unless_alike=ALIKE if doubtful else 1.0) or self._end(track)
 
     def _confirm(self, track: Track, *, unless_alike: float) -> list[Vehicle]:
         """Confirm a track, unless an open vehicle explains it: a trailer, say, or a misreading."""
