@@ -66,6 +66,17 @@ def test_a_fast_car_is_confirmed_by_its_second_frame_and_ends_soon():
     assert player.story == life(1, CAR)
 
 
+@pytest.mark.parametrize(("sure_reads", "expected"), [(2, life(1, CAR)), (0, [])])
+def test_a_doubtful_car_that_leaves_is_confirmed_if_its_sure_reads_agreed(sure_reads, expected):
+    player, poor = Player(), doubtful({CAR: 0.7, STRANGER: 0.29})
+    for _ in range(sure_reads):
+        player.show(poor, frames=10)
+        player.show(read(CAR, confidence=0.91))
+    assert not player.show(poor, frames=10).present
+
+    assert player.end() == expected
+
+
 def test_ended_has_the_final_text():
     player = Player()
     for index in range(8):

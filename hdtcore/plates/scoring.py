@@ -23,7 +23,7 @@ class Score:
         found: Those with a read at their place.
         exact: Those whose best read there has their text.
         confident: Reads of labelled plates with a confidence of 0.9 or more.
-        confident_wrong: Those of them with the wrong text.
+        confident_wrong: Those of them with the wrong text, or that repeat an event.
         false: Reads in pictures and clips labelled as having no plate, and a clip's wrong or
             repeated events. Elsewhere a read may be of a plate that nobody labelled.
         frame_reads: Reads in a clip's frames that are within half a text of a labelled plate.
@@ -67,6 +67,9 @@ class Score:
             self._add_plate(label, text, match)
             if match is not None:
                 spare.remove(match)
+        sure_mistakes = sum(vehicle.confidence >= CONFIDENT for vehicle in spare)
+        self.confident += sure_mistakes
+        self.confident_wrong += sure_mistakes
         self._add_false(label, spare if label.plates else reads)
 
     def figures(self) -> dict[str, int]:

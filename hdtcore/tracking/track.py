@@ -11,7 +11,7 @@ from hdtcore.plates.formats import Format, format_of
 from hdtcore.results import Crossing, Plate, Presence, Reading, Vehicle
 from hdtcore.tracking.alignment import is_fragment
 from hdtcore.tracking.course import CONTINUOUS_SECONDS, Course
-from hdtcore.tracking.fusion import CERTAIN, LIKELY, SURE, Fusion, chance_of
+from hdtcore.tracking.fusion import CERTAIN, LEGIBLE, LIKELY, SURE, Fusion, chance_of
 from hdtcore.tracking.overlay import TextChanges
 from hdtcore.tracking.passage import Passage, Step
 from hdtcore.tracking.spelling import spellings_of
@@ -134,9 +134,13 @@ class Track:
 
     def is_likely(self) -> bool:
         """Say whether to confirm it although it has gone, when the other choice is to miss it."""
+        verdict = self._fusion.verdict
         # Doubtful views that add up to no more than likely may all share one error.
         least = LIKELY if self.reads > 1 and self._fusion.best_view >= LIKELY else SURE
-        return self._fusion.verdict.confidence >= least and not self._may_be_a_clock(patient=False)
+        # Poorer frames of one view lower its mean, but do not unsay sure reads that all agree.
+        unanimous = len(self._sure_texts) > 1 and set(self._sure_texts) == {verdict.text}
+        enough = verdict.confidence >= (LEGIBLE if unanimous and self.is_still else least)
+        return enough and not self._may_be_a_clock(patient=False)
 
     def event(self, state: Literal["confirmed", "ended"]) -> Vehicle:
         """Return the track's event."""
