@@ -10,7 +10,7 @@ import numpy as np
 from hdtcore import Layout, Line
 from hdtcore.arrays import Image
 from hdtcore.learning.chance import Rng, between
-from hdtd.traffic import _Car, _car
+from hdtd.traffic import Car, make_car
 
 WIDTH, HEIGHT, RATE = 640, 360, 10
 ROUND_SECONDS, ROUND_CARS = 60, 50
@@ -58,8 +58,8 @@ class Drive:
 class Site:
     """One camera's cars, each with its drive, and one that is parked throughout."""
 
-    def __init__(self, rng: Rng, passes: list[tuple[_Car, Drive]]) -> None:
-        self.passes, self.parked = passes, _car(rng, 0, 0)
+    def __init__(self, rng: Rng, passes: list[tuple[Car, Drive]]) -> None:
+        self.passes, self.parked = passes, make_car(rng, 0, 0)
         self._road = cv2.resize(rng.integers(75, 105, (30, 50), np.uint8), (WIDTH, HEIGHT))
         self._noise = rng.integers(0, 9, (7, HEIGHT, WIDTH), np.uint8)
 
@@ -94,7 +94,7 @@ def two_sites(rounds: int, seed: int) -> tuple[Site, Site]:
         [drive for index in range(rounds) for drive in _round(rng, index * ROUND_SECONDS)]
         for _ in range(2)
     ]
-    cars = [_car(rng, 0, 0) for _ in drives[0]]
+    cars = [make_car(rng, 0, 0) for _ in drives[0]]
     second = [
         cars[(index + (ROUND_CARS if drive.direction == AWAY else -ROUND_CARS)) % len(cars)]
         for index, drive in enumerate(drives[1])
@@ -128,7 +128,7 @@ def _round(rng: Rng, start: float) -> Iterator[Drive]:
         yield Drive(TOWARDS, _LANES[TOWARDS], tuple(times.tolist()), metres)
 
 
-def _draw(frame: Image, car: _Car, across: float, distance: float) -> None:
+def _draw(frame: Image, car: Car, across: float, distance: float) -> None:
     scale = _FOCAL_PIXELS / distance
     width = round(_CAR_WIDTH * scale)
     height = round(width * car.picture.shape[0] / car.picture.shape[1])

@@ -62,7 +62,10 @@ class Running:
             if self.socket.poll(100):
                 topic, body = self.socket.recv_multipart()
                 message = msgpack.unpackb(body)
-                assert topic.decode() == f"{message['type']}/{message['camera']}/"
+                assert (
+                    topic.decode()
+                    == f"{message['type']}/{message.get('camera') or message['link']}/"
+                )
                 self.messages.append(message)
                 if message["type"] == kind and test(message):
                     return message
@@ -123,11 +126,13 @@ def camera(source, name="gate", **settings):
 
 
 VARYING = {"run_id", "published_at", "captured_at", "camera", "first_seen", "last_seen"}
+VARYING |= {"event_id", "stored", "snapshot"}
 
 
 def results(messages):
     return [
         {key: value for key, value in message.items() if key not in VARYING}
-        for message in messages
+        # Events come through the store, and so a little after their frames.
+        for message in sorted(messages, key=lambda message: message["type"])
         if message["type"] != "status"
     ]

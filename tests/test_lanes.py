@@ -1,11 +1,14 @@
 """The hub's queue for one camera."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hdtd import wire
 from hdtd.config import make_config
+from hdtd.events.lists import Lists
 from hdtd.lanes import Lane
 from hdtd.metrics import CameraMetrics, Metrics
 from scenery import read
@@ -16,12 +19,14 @@ CAMERA = make_config({"cameras": {"a": {"source": __file__}}}).cameras["a"]
 class Bench:
     def __init__(self):
         self.messages, self.metrics, self.index = [], Metrics(), 0
-        self.lane = Lane(
-            "a",
-            CAMERA,
-            lambda _, message: self.messages.append(message),
-            CameraMetrics(self.metrics, "a"),
+        office = SimpleNamespace(
+            publish=lambda _, message: self.messages.append(message),
+            first_tracks={"a": 1},
+            left_open={"a": []},
+            pseudonyms=None,
+            lists=Lists({}, self.metrics),
         )
+        self.lane = Lane("a", CAMERA, office, print, CameraMetrics(self.metrics, "a"))
 
     def capture(self, changes):
         stamp = wire.Stamp(self.index, self.index / 10, 1000 + self.index / 10, 1920, 1080)

@@ -11,11 +11,13 @@ from hdtcore.tracking.changes import ChangeGate
 from hdtd import wire
 from hdtd.child import join_hub
 from hdtd.decoding import Frame, read_frames
+from hdtd.pictures import small_jpeg
 from hdtd.sources import SourceError
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 10.0
 _STABLE_SECONDS = 5.0
 _KEEP_ALIVE_SECONDS = 2.0
+_PREVIEW_SECONDS, _PREVIEW_SIDE = 0.09, 800
 _CLOCK_DRIFT = 1e-3
 
 
@@ -24,7 +26,8 @@ class Capture:
 
     def __init__(self, hub: zmq.Socket[bytes], orders: wire.CaptureOrders) -> None:
         self._hub, self._orders = hub, orders
-        self._gate, self._insist = ChangeGate(), False
+        self._gate, self._wishes = ChangeGate(), wire.Insist(pixels=False, previews=False)
+        self._previewed_at = -math.inf
         self._spoke_at = time.monotonic()
 
     def play_file(self) -> None:
@@ -87,17 +90,21 @@ class Capture:
         with contextlib.suppress(zmq.Again):
             while True:
                 request = wire.decode(self._hub.recv(zmq.NOBLOCK))
-                self._insist = isinstance(request, wire.Insist) and request.pixels
+                assert isinstance(request, wire.Insist)
+                self._wishes = request
         start = self._orders.start_time
         captured_at = time.time() - (time.monotonic() - due) if start is None else start + frame.pts
         height, width = frame.grey.shape
         stamp = wire.Stamp(frame.index, frame.pts, captured_at, width, height)
         self._spoke_at = time.monotonic()
-        changes = self._gate.check(frame.grey, frame.pts, insist=self._insist)
+        changes = self._gate.check(frame.grey, frame.pts, insist=self._wishes.pixels)
+        preview = None
+        if self._wishes.previews and self._spoke_at - self._previewed_at >= _PREVIEW_SECONDS:
+            preview, self._previewed_at = small_jpeg(frame.colour(), _PREVIEW_SIDE), self._spoke_at
         if changes is None:
-            self._hub.send(wire.encode(wire.Captured(stamp, due, None)))
+            self._hub.send(wire.encode(wire.Captured(stamp, due, None, preview)))
         else:
-            header = wire.encode(wire.Captured(stamp, due, tuple(changes)))
+            header = wire.encode(wire.Captured(stamp, due, tuple(changes), preview))
             pixels = frame.colour() if self._orders.colour else frame.grey
             self._hub.send_multipart([header, pixels.data], copy=False)
 

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,6 +22,12 @@ ParserName = Annotated[
 Images = Annotated[Path, Option(metavar="DIR", help="The pictures, or one picture.")]
 Masks = Annotated[Path | None, Option(metavar="DIR", help="Their masks, or one mask.")]
 Points = Annotated[Path | None, Option(metavar="FILE", help="Labelled points, as JSON lines.")]
+Countries = Annotated[
+    list[str] | None, Option("--country", metavar="CODE", help="Favour its formats of plate.")
+]
+Patterns = Annotated[list[str] | None, Option("--pattern", help="Favour this format of plate.")]
+ConfigFile = Annotated[Path | None, Option(metavar="FILE", help="Take settings from this TOML.")]
+StateDir = Annotated[Path | None, Option(metavar="DIR", help="By default the user's own.")]
 Smoothing = Annotated[bool, Option(help="Steady faces in video.")]
 Out = Annotated[Path, Option(metavar="MODEL", help="The file to write.")]
 Work = Annotated[Path | None, Option(metavar="DIR", help="For checkpoints, by default MODEL.work.")]
@@ -75,6 +82,9 @@ def run(
     fps: Annotated[float | None, Option(help="The frame rate to ask of a webcam.")] = None,
     mirror: Annotated[bool, Option("--mirror", help="Flip frames from left to right.")] = False,
     smoothing: Smoothing = True,
+    countries: Countries = None,
+    patterns: Patterns = None,
+    state_dir: StateDir = None,
     publish: Annotated[
         str | None, Option(metavar="ENDPOINT", help=f"By default {PUBLISH_BIND}.")
     ] = None,
@@ -87,7 +97,7 @@ def run(
     from hdtd.daemon import Daemon
 
     given = (source, parser, name, loop, size, fps, mirror, not smoothing, publish, http)
-    if config is not None and any(given):
+    if config is not None and any((*given, countries, patterns, state_dir)):
         raise UsageError("give either a configuration file or --source and its options, not both")
     if config is None and source is None:
         raise UsageError("give a configuration file, or --source")
@@ -95,7 +105,9 @@ def run(
         raise UsageError("expected a configuration file; give a URL with --source")
     camera: dict[str, object] = {"source": source, "parsers": parser or ["plates"], "loop": loop}
     camera |= {"size": size, "fps": fps, "mirror": mirror, "smoothing": smoothing}
+    camera |= {"countries": countries or (), "patterns": patterns or ()}
     options = {
+        "daemon": {"state_dir": state_dir},
         "cameras": {name or "camera": camera},
         "publish": {"bind": publish or PUBLISH_BIND},
         "http": {"bind": http or HTTP_BIND},
@@ -141,11 +153,18 @@ def parse(
     ] = None,
     crops: Annotated[bool, Option("--crops", help="Each image is one object alone.")] = False,
     smoothing: Smoothing = True,
+    countries: Countries = None,
+    patterns: Patterns = None,
+    config: ConfigFile = None,
+    camera: Annotated[str | None, Option(metavar="NAME", help="Whose zones and formats.")] = None,
 ) -> None:
     """Parse files, and print the daemon's messages as JSON lines."""
+    from hdtd.commands.common import View
     from hdtd.commands.parse import parse_paths
 
-    clean = parse_paths(parser, paths, draw=draw, masks=masks, crops=crops, smoothing=smoothing)
+    view = View.of(countries or (), patterns or (), config, camera)
+    view = view if smoothing else replace(view, smoothing=False)
+    clean = parse_paths(parser, paths, draw=draw, masks=masks, crops=crops, view=view)
     raise typer.Exit(0 if clean else 1)
 
 
@@ -159,14 +178,48 @@ def evaluate(
     report: Annotated[
         Path | None, Option(metavar="DIR", help="Write an object model's diagnostics here.")
     ] = None,
+    countries: Countries = None,
+    patterns: Patterns = None,
 ) -> None:
     """Score a parser on labelled data."""
+    from hdtd.commands.common import View
     from hdtd.commands.evaluate import evaluate_folder
 
+    view = View.of(countries or (), patterns or ())
     clean = evaluate_folder(
-        parser, folder, as_json=as_json, errors=errors, points=points, report=report
+        parser, view, folder, as_json=as_json, errors=errors, points=points, report=report
     )
     raise typer.Exit(0 if clean else 1)
+
+
+@app.command()
+def events(
+    config: ConfigFile = None,
+    state_dir: StateDir = None,
+    plate: Annotated[str | None, Option(metavar="TEXT", help="A plate, or a part of one.")] = None,
+    camera: Annotated[str | None, Option(metavar="NAME", help="Only this camera's.")] = None,
+    kinds: Annotated[
+        list[str] | None, Option("--kind", help="confirmed, ended or access; by default all.")
+    ] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="As 2027-01-31T08:00, or 2h.")] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="Likewise.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="Only the newest so many.")] = None,
+    csv: Annotated[bool, Option("--csv", help="Print CSV, and not JSON lines.")] = False,
+    erase: Annotated[
+        str | None, Option(metavar="PLATE", help="Delete all its events and pictures.")
+    ] = None,
+) -> None:
+    """Search, export or erase the stored events."""
+    from hdtd.commands.events import Archive
+
+    search = {"plate": plate, "camera": camera, "since": since, "until": until}
+    if erase is not None and any((*search.values(), kinds, limit, csv)):
+        raise UsageError("--erase takes a plate everywhere, so give no search with it")
+    archive = Archive(config, state_dir)
+    if erase is None:
+        archive.print_events(search, kinds, limit, as_csv=csv)
+    else:
+        archive.erase(erase)
 
 
 @app.command()

@@ -1,19 +1,18 @@
 """The TOML configuration, typed and checked before anything starts."""
 
-import difflib
 import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+import platformdirs
 from pydantic import (
-    AfterValidator,
     AwareDatetime,
-    BaseModel,
     BeforeValidator,
     Field,
     ValidationError,
@@ -24,19 +23,34 @@ from pydantic import (
 
 from hdtcore import ModelError
 from hdtcore.models.archive import SHIPPED, read_archive
+from hdtcore.plates.formats import Format, formats_for
+from hdtcore.tracking.zones import Layout, Line, Zone
 from hdtd.defaults import HTTP_BIND, PUBLISH_BIND
 from hdtd.errors import UsageError
+from hdtd.sections import (
+    AccessSection,
+    FilePath,
+    LineSection,
+    Link,
+    ListSection,
+    Mqtt,
+    Name,
+    PrivacySection,
+    Section,
+    StoreSection,
+    Texts,
+    Webhook,
+    ZoneSection,
+    base_folder,
+    host_and_port,
+)
 from hdtd.sources import Source
-
-
-def _base(info: ValidationInfo) -> Path:
-    return Path(info.context or ".")
 
 
 def _source(value: object, info: ValidationInfo) -> Source:
     if type(value) not in (str, int):
         raise ValueError("expected a URL, a webcam's index or a file")
-    return Source.parse(str(value), _base(info))
+    return Source.parse(str(value), base_folder(info))
 
 
 def _size(value: object) -> tuple[int, int] | None:
@@ -47,47 +61,12 @@ def _size(value: object) -> tuple[int, int] | None:
     return sides and (int(sides[1]), int(sides[2]))
 
 
-def _camera_name(name: str) -> str:
-    if not re.fullmatch(r"[\w.-]{1,64}", name):
-        raise ValueError(
-            "expected a name of up to 64 letters, digits, dots, hyphens and underscores"
-        )
-    return name
-
-
-def host_and_port(address: str) -> tuple[str, int]:
-    """Split HOST:PORT, where an IPv6 host is in brackets. Port 0 asks for any free one."""
-    match = re.fullmatch(r"(?:\[(.+)\]|([^:/\s]+)):(\d{1,5})", address)
-    if not match or int(match[3]) > 65535:
-        raise ValueError(f"expected HOST:PORT, with a port up to 65535, got {address!r}")
-    return match[1] or match[2], int(match[3])
-
-
-class Section(BaseModel, frozen=True, extra="forbid"):
-    """A table of the file."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: object) -> object:
-        if not isinstance(table, Mapping):
-            raise ValueError(f"expected a table with the keys {', '.join(cls.model_fields)}")
-        for key in table:
-            if key not in cls.model_fields:
-                near = difflib.get_close_matches(key.lower(), cls.model_fields, 1)
-                advice = (
-                    f"did you mean {near[0]!r}?"
-                    if near
-                    else f"expected {', '.join(cls.model_fields)}"
-                )
-                raise ValueError(f"unknown key {key!r}; {advice}")
-        return table
-
-
 class DaemonSection(Section, frozen=True):
     """`[daemon]`."""
 
     workers: Annotated[int, Field(ge=1, le=256, strict=True)] | None = None
-    state_dir: Path | None = None
+    state_dir: FilePath | None = None
+    site: Name = "local"
 
 
 class PublishSection(Section, frozen=True):
@@ -128,6 +107,37 @@ class Camera(Section, frozen=True):
     fps: Annotated[float, Field(gt=0, le=1000, strict=True)] | None = None
     mirror: bool = False
     smoothing: bool = True
+    countries: Texts = ()
+    patterns: Texts = ()
+    zones: dict[Name, ZoneSection] = {}
+    lines: dict[Name, LineSection] = {}
+    access: AccessSection | None = None
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Each parser's kind."""
+        return {parser: read_archive(parser).kind for parser in self.parsers}
+
+    @property
+    def reads_plates(self) -> bool:
+        """Whether one of its parsers is of plates."""
+        return "plates" in self.kinds.values()
+
+    @property
+    def formats(self) -> tuple[Format, ...]:
+        """Those of its countries and patterns."""
+        return formats_for(self.countries, self.patterns)
+
+    @property
+    def layout(self) -> Layout:
+        """Its zones and lines."""
+        return Layout(
+            [Zone(name, zone.polygon, zone.exclude) for name, zone in self.zones.items()],
+            [
+                Line(name, *own.points, own.forward, own.backward)
+                for name, own in self.lines.items()
+            ],
+        )
 
     @property
     def feed(self) -> Source:
@@ -141,7 +151,8 @@ class Camera(Section, frozen=True):
         if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):
             raise ValueError('expected a list of one or more names, such as ["plates"]')
         models = [
-            name.lower() if name.lower() in SHIPPED else str(_base(info) / name) for name in names
+            name.lower() if name.lower() in SHIPPED else str(base_folder(info) / name)
+            for name in names
         ]
         try:
             kinds = [read_archive(model).kind for model in models]
@@ -159,11 +170,30 @@ class Camera(Section, frozen=True):
             raise ValueError(
                 f"size and fps are for webcams, and this source is a {self.source.kind}"
             )
-        if self.mirror and any(read_archive(model).kind == "plates" for model in self.parsers):
+        if self.mirror and self.reads_plates:
             raise ValueError("mirror would reverse the plates' text; leave out one or the other")
         if self.loop and self.start_time:
             raise ValueError("give loop or start_time, not both: each pass would repeat the times")
         return self
+
+    @model_validator(mode="after")
+    def _traffic_settings_fit(self) -> "Camera":
+        layout = self.layout
+        if (self.formats or layout.zones or layout.lines or self.access) and not self.reads_plates:
+            raise ValueError("countries, patterns, zones, lines and access need a parser of plates")
+        if self.access is not None:
+            _expect(
+                "access.zone", self.access.zone, [z.name for z in layout.zones if not z.exclude]
+            )
+            ways = [way for line in layout.lines for way in (line.forward, line.backward)]
+            _expect("access.direction", self.access.direction, ways)
+        return self
+
+
+def _expect(setting: str, name: str | None, known: Collection[str]) -> None:
+    if name is not None and name not in known:
+        choice = f"expected one of {', '.join(known)}" if known else "none is defined"
+        raise ValueError(f"{setting}: no {name!r}; {choice}")
 
 
 class Config(Section, frozen=True):
@@ -172,7 +202,13 @@ class Config(Section, frozen=True):
     daemon: DaemonSection = DaemonSection()
     publish: PublishSection = PublishSection()
     http: HttpSection = HttpSection()
-    cameras: dict[Annotated[str, AfterValidator(_camera_name)], Camera] = {}
+    cameras: dict[Name, Camera] = {}
+    lists: dict[Name, ListSection] = {}
+    store: StoreSection = StoreSection()
+    privacy: PrivacySection = PrivacySection()
+    webhooks: dict[Name, Webhook] = {}
+    mqtt: Mqtt | None = None
+    links: dict[Name, Link] = {}
 
     @model_validator(mode="after")
     def _some_camera(self) -> "Config":
@@ -180,10 +216,43 @@ class Config(Section, frozen=True):
             raise ValueError("no cameras; add a [cameras.NAME] table with a source")
         return self
 
+    @model_validator(mode="after")
+    def _names_exist(self) -> "Config":
+        for name, camera in self.cameras.items():
+            for wanted in camera.access.lists if camera.access else ():
+                _expect(f"cameras.{name}.access.lists", wanted, self.lists)
+        readers = [name for name, camera in self.cameras.items() if camera.reads_plates]
+        for name, link in self.links.items():
+            for camera_name in link.cameras:
+                site = re.fullmatch(r"([\w.-]+)/[\w.-]+", camera_name)
+                if site is None:
+                    _expect(f"links.{name}", camera_name, readers)
+                elif self.mqtt is None or site[1] == self.daemon.site:
+                    raise ValueError(
+                        f"links.{name}: {camera_name!r} needs [mqtt], and another site"
+                    )
+        return self
+
+    @property
+    def remote_cameras(self) -> list[list[str]]:
+        """The site and name of each other daemon's camera that a link uses."""
+        names = {camera for link in self.links.values() for camera in link.cameras}
+        return [name.split("/") for name in sorted(names - self.cameras.keys())]
+
+    @property
+    def state_dir(self) -> Path:
+        """As set, or else the user's."""
+        return self.daemon.state_dir or default_state_dir()
+
     @property
     def workers(self) -> int:
         """As set, or else one for each camera up to the CPUs: a camera has one frame in flight."""
         return self.daemon.workers or min(len(self.cameras), available_cpus())
+
+
+def default_state_dir() -> Path:
+    """Return where this user's state is kept."""
+    return platformdirs.user_state_path("hdtd")
 
 
 def load_config(path: Path) -> Config:

@@ -14,12 +14,16 @@ from pathlib import Path
 import msgpack
 import zmq
 
-from hdtd.config import Config, host_and_port
+from hdtd.config import Config
 from hdtd.errors import CommandError
+from hdtd.events.office import Office
 from hdtd.hub import Hub
 from hdtd.messages import Message
 from hdtd.metrics import Metrics
-from hdtd.web import make_app, serving
+from hdtd.sections import host_and_port
+from hdtd.web.api import Api, add_api
+from hdtd.web.audience import Audience
+from hdtd.web.server import make_app, serving
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +44,7 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
 
     def __init__(self, config: Config) -> None:
         self._stopping = False
-        self._between_turns = threading.Lock()
+        self._between_turns, self._publishing = threading.Lock(), threading.Lock()
         with contextlib.ExitStack() as stack:
             for number in (signal.SIGINT, signal.SIGTERM):
                 stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
@@ -59,11 +63,13 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
             router.bind(f"ipc://{folder}/hub")
 
             metrics = Metrics()
-            self._hub = Hub(config, router, self._publish, metrics)
+            self._audience = Audience(previews=not config.privacy.pseudonymous)
+            office = stack.enter_context(Office(config, self._broadcast, metrics))
+            self._hub = Hub(config, router, office, self._audience, metrics)
             stack.callback(self._hub.close)
-            stack.enter_context(
-                serving(make_app(self._hub, metrics, self._between_turns), listener)
-            )
+            app = make_app(self._hub, metrics, self._between_turns)
+            add_api(app, Api(config, self._hub, office, self._audience))
+            stack.enter_context(serving(app, listener))
             self.endpoint = self._publisher.getsockopt_string(zmq.LAST_ENDPOINT)
             self.url = f"http://{config.http.bind.rpartition(':')[0]}:{listener.getsockname()[1]}"
             self._resources = stack.pop_all()
@@ -78,6 +84,7 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
             CommandError: No worker can start, or every source has ended and one of them failed.
         """
         log.info("publishing on %s, metrics at %s/metrics", self.endpoint, self.url)
+        log.info("the live page is at %s/", self.url)
         while not (self._stopping or self._hub.finished) and carry_on():
             self._hub.wait()
             with self._between_turns:
@@ -102,8 +109,12 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
                 f"cannot publish on {endpoint}: {zmq.strerror(error.errno or 0)}"
             ) from error
 
-    def _publish(self, topic: str, message: Message) -> None:
-        self._publisher.send_multipart([topic.encode(), msgpack.packb(message)])
+    def _broadcast(self, topic: str, message: Message) -> None:
+        frames = [topic.encode(), msgpack.packb(message)]
+        with self._publishing:  # the store's thread sends events
+            if not self._publisher.closed:
+                self._publisher.send_multipart(frames)
+        self._audience.tell(message)
 
 
 def _is_taken(path: Path) -> bool:

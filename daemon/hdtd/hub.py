@@ -10,10 +10,11 @@ import zmq
 from hdtd import wire
 from hdtd.config import Config
 from hdtd.errors import CommandError
+from hdtd.events.office import Office
 from hdtd.lanes import Lane
-from hdtd.messages import Sink
 from hdtd.metrics import CameraMetrics, Metrics
 from hdtd.supervision import Child, stop_all
+from hdtd.web.audience import Audience
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ _CAPTURE_SILENCE_SECONDS = 30.0  # longer than a source's timeout and the pause 
 _PERMISSION_SECONDS = 300.0  # opening a webcam blocks while the system asks its user
 _FAILED_STARTS = 3
 _POLL_MILLISECONDS = 50
+_NO_WISHES = wire.Insist(pixels=False, previews=False)
 
 
 @dataclass(slots=True)
@@ -37,7 +39,7 @@ class _Worker:
 class _Feed:
     child: Child
     lane: Lane
-    insisting: bool = False
+    wishes: wire.Insist = _NO_WISHES
     ended: bool = False
     deaths_since_frame: int = 0
 
@@ -49,15 +51,21 @@ class Hub:
     """
 
     def __init__(
-        self, config: Config, router: zmq.Socket[bytes], sink: Sink, metrics: Metrics
+        self,
+        config: Config,
+        router: zmq.Socket[bytes],
+        office: Office,
+        audience: Audience,
+        metrics: Metrics,
     ) -> None:
-        self._router, self._metrics = router, metrics
+        self._router, self._office, self._audience = router, office, audience
+        self._metrics = metrics
         endpoint = router.getsockopt_string(zmq.LAST_ENDPOINT)
         self.lanes = [
-            Lane(name, camera, sink, CameraMetrics(metrics, name))
+            Lane(name, camera, office, audience.show_preview, CameraMetrics(metrics, name))
             for name, camera in config.cameras.items()
         ]
-        kinds = {parser: kind for lane in self.lanes for parser, kind in lane.kinds.items()}
+        kinds = {parser: kind for lane in self.lanes for parser, kind in lane.camera.kinds.items()}
         self._timers = {
             parser: metrics.parse_duration.labels(kind) for parser, kind in kinds.items()
         }
@@ -103,6 +111,7 @@ class Hub:
             self._dispatch()
         if now - self._supervised_at >= _POLL_MILLISECONDS / 1000:
             self._supervised_at = now
+            self._office.turn()
             self._supervise_workers()
             self._supervise_feeds()
             self._dispatch()
@@ -156,11 +165,10 @@ class Hub:
 
     def _dispatch(self) -> None:
         for feed in self._feeds:
-            if feed.child.identity and feed.insisting != feed.lane.needs_pixels:
-                feed.insisting = not feed.insisting
-                self._router.send_multipart(
-                    [feed.child.identity, wire.encode(wire.Insist(feed.insisting))]
-                )
+            wishes = wire.Insist(feed.lane.needs_pixels, self._audience.wants_previews)
+            if feed.child.identity and feed.wishes != wishes:
+                feed.wishes = wishes
+                self._router.send_multipart([feed.child.identity, wire.encode(wishes)])
         idle = [worker for worker in self._workers if worker.ready and worker.busy_with is None]
         waiting = sorted(
             (lane for lane in self.lanes if lane.has_job), key=lambda lane: lane.served_at
@@ -194,7 +202,7 @@ class Hub:
     def _supervise_feeds(self) -> None:
         for feed in self._feeds:
             if (death := feed.child.reap()) and not feed.ended:
-                feed.insisting = False
+                feed.wishes = _NO_WISHES
                 feed.deaths_since_frame += 1
                 # A camera may mend itself. A file that kills its decoder will do so every time.
                 feed.ended = (

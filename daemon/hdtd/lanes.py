@@ -3,19 +3,21 @@
 import logging
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import zmq
 
 from hdtcore import Stream, Update
 from hdtcore.geometry import Box, merge_boxes
-from hdtcore.models.archive import read_archive
 from hdtcore.parsers import COLOUR_KINDS
 from hdtcore.results import Found
 from hdtd import wire
 from hdtd.config import Camera
-from hdtd.messages import Message, Reporter, Sink
-from hdtd.metrics import CameraMetrics
+from hdtd.events.office import Office
+from hdtd.events.passages import Passages
+from hdtd.messages import Reporter
+from hdtd.metrics import CameraMetrics, Pace
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +36,32 @@ class Lane:
     Ticks and changes of state queue behind the frames before them, so messages keep their order.
     """
 
-    def __init__(self, name: str, camera: Camera, sink: Sink, metrics: CameraMetrics) -> None:
+    def __init__(
+        self,
+        name: str,
+        camera: Camera,
+        office: Office,
+        show_preview: Callable[[bytes, object], None],
+        metrics: CameraMetrics,
+    ) -> None:
         self.name, self.camera = name, camera
         self.status = wire.SourceState("connecting")
-        self.kinds = {parser: read_archive(parser).kind for parser in camera.parsers}
         self.served_at = 0.0
-        self._sink, self._metrics = sink, metrics
-        self._reporter = Reporter(name, self._publish, replay=not camera.source.live)
+        self.pace = Pace()
+        self._show_preview, self._metrics = show_preview, metrics
+        self._reporter = Reporter(name, office.publish, replay=not camera.source.live)
         self._streams = {
-            parser: Stream[Found](kind, smoothing=camera.smoothing)
-            for parser, kind in self.kinds.items()
+            parser: Stream[Found](
+                kind,
+                smoothing=camera.smoothing,
+                formats=camera.formats,
+                layout=camera.layout,
+                first_track=office.first_tracks[name],
+            )
+            for parser, kind in camera.kinds.items()
         }
+        plates = next((own for own in self._streams.values() if own.kind == "plates"), None)
+        self.passages = Passages(name, camera, plates, office, self._reporter, metrics)
         self._queue: deque[_Waiting | wire.SourceState] = deque()
         self._in_flight: wire.Captured | None = None
         self._next_frame = self._attempts = 0
@@ -66,7 +83,7 @@ class Lane:
         """Return the orders for a new capture process. A file carries on where the last stopped."""
         camera = self.camera
         start_time = camera.start_time.timestamp() if camera.start_time else None
-        colour = not COLOUR_KINDS.isdisjoint(self.kinds.values())
+        colour = not COLOUR_KINDS.isdisjoint(self.camera.kinds.values())
         return wire.CaptureOrders(camera.feed, camera.loop, start_time, self._next_frame, colour)
 
     def receive_frame(self, header: wire.Captured, pixels: zmq.Frame | None) -> None:
@@ -103,7 +120,7 @@ class Lane:
             parser: stream.plan(stamp.pts, (stamp.width, stamp.height), changes)
             for parser, stream in self._streams.items()
         }
-        return wire.Job(stamp.width, stamp.height, hints), waiting.pixels
+        return wire.Job(stamp.width, stamp.height, hints, self.passages.wants_crops), waiting.pixels
 
     def finish_job(self, parsed: wire.Parsed | None) -> None:
         """Take the results of the frame in flight, or None if its worker died."""
@@ -115,22 +132,23 @@ class Lane:
         else:
             self._metrics.parsed.inc()
             pts, streams = header.stamp.pts, self._streams
+            self.passages.prepare(header.stamp, parsed)
             self._report(
                 header,
                 {name: streams[name].observe(pts, found) for name, found in parsed.results.items()},
             )
         self._advance()
 
-    def end_tracks(self) -> None:
-        """End every track and publish their last events."""
+    def end_tracks(self, *, for_good: bool = True) -> None:
+        """End every track, or if the camera may come back, all but the confirmed vehicles."""
         self._last_frame = -1
         for stream in self._streams.values():
-            self._reporter.vehicles(stream.end())
+            self.passages.report(stream.end() if for_good else stream.interrupt())
 
     def close(self) -> None:
-        """Say goodbye, as the daemon stops."""
+        """Say goodbye, as the daemon stops. A camera's vehicles stay open for the next run."""
         if self.status.state != "ended":
-            self.end_tracks()
+            self.end_tracks(for_good=not self.camera.source.live)
             self._reporter.status("ended", "the daemon stopped")
 
     def heartbeat(self) -> None:
@@ -148,6 +166,7 @@ class Lane:
                 stamp = item.header.stamp
                 if 0 <= self._last_frame < stamp.frame and not self._behind:
                     self._last_frame = stamp.frame
+                    self.passages.prepare(stamp, None)
                     self._report(
                         item.header,
                         {name: stream.tick(stamp.pts) for name, stream in self._streams.items()},
@@ -157,9 +176,9 @@ class Lane:
             self._queue.popleft()
 
     def _change_state(self, state: wire.SourceState) -> None:
-        # A file resumes where it was, so its tracks outlive a capture process. A camera's do not.
+        # A file resumes where it was, so a new capture process does not interrupt its tracks.
         if state.state == "ended" or (state.state != "live" and self.camera.source.live):
-            self.end_tracks()
+            self.end_tracks(for_good=state.state == "ended")
         retrying = state.state == "connecting" and self.status.state == "lost"
         if state != self.status and not retrying:
             self.status = state
@@ -185,17 +204,17 @@ class Lane:
         return changes or []
 
     def _report(self, header: wire.Captured, updates: dict[str, Update[Found]]) -> None:
-        by_kind = {kind: Update[Found]([], []) for kind in self.kinds.values()}
+        by_kind = {kind: Update[Found]([], []) for kind in self.camera.kinds.values()}
         for name, update in updates.items():  # several models of objects share one list
-            by_kind[self.kinds[name]].results.extend(update.results)
-            by_kind[self.kinds[name]].events.extend(update.events)
-        self._reporter.frame(header.stamp, by_kind)
-        self._metrics.latency.observe(time.monotonic() - header.due)
-
-    def _publish(self, topic: str, message: Message) -> None:
-        if message["type"] == "vehicle" and message["state"] == "confirmed":
-            self._metrics.vehicles.inc()
-        self._sink(topic, message)
+            by_kind[self.camera.kinds[name]].results.extend(update.results)
+        shown = self._reporter.frame(header.stamp, by_kind)
+        latency = time.monotonic() - header.due
+        self._metrics.latency.observe(latency)
+        self.pace.add(header.stamp, latency)
+        for update in updates.values():
+            self.passages.take(update, latency)
+        if header.preview is not None:
+            self._show_preview(header.preview, shown)
 
     def _count_in_flight(self) -> int:
         return sum(isinstance(item, _Waiting) for item in self._queue) + (

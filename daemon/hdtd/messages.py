@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -14,7 +14,7 @@ from hdtd.wire import Stamp, State
 SCHEMA = 1
 
 Message = dict[str, Any]
-Sink = Callable[[str, Message], None]
+Sink = Callable[[str, Message], object]
 """Takes a topic and its message."""
 
 _RESULTS: dict[str, TypeAdapter[Any]] = {
@@ -27,53 +27,50 @@ _VEHICLE = TypeAdapter(Vehicle)
 
 
 class Reporter:
-    """Makes and numbers the messages of one camera."""
+    """Makes and numbers the messages of one camera, or of one link."""
 
     run_id = uuid.uuid4().hex
 
-    def __init__(self, camera: str, sink: Sink, *, replay: bool) -> None:
-        self._camera, self._sink, self._replay = camera, sink, replay
+    def __init__(self, name: str, sink: Sink, *, replay: bool) -> None:
+        self._name, self._sink, self._replay = name, sink, replay
         self._sent: Counter[str] = Counter()
-        self._pts_origin = 0.0
 
-    def frame(self, stamp: Stamp, updates: Mapping[str, Update[Any]]) -> None:
-        """Report a frame, given each kind of parser's update, and then its events."""
-        self._pts_origin = stamp.captured_at - stamp.pts
-        self._send(
+    def frame(self, stamp: Stamp, updates: Mapping[str, Update[Any]]) -> object:
+        """Report a frame, given each kind of parser's update. Return what the sink does."""
+        return self.send(
             "frame",
             frame=stamp.frame,
             pts=stamp.pts,
             captured_at=stamp.captured_at,
             width=stamp.width,
             height=stamp.height,
-            **{
-                kind: _RESULTS[kind].dump_python(update.results) for kind, update in updates.items()
-            },
+            **{kind: _RESULTS[kind].dump_python(own.results) for kind, own in updates.items()},
         )
-        for update in updates.values():
-            self.vehicles(update.events)
 
-    def vehicles(self, events: Sequence[Vehicle]) -> None:
-        """Report events whose times are on the same clock as the last frame's pts."""
-        for event in events:
-            fields = _VEHICLE.dump_python(event)
-            fields["first_seen"] += self._pts_origin
-            fields["last_seen"] += self._pts_origin
-            self._send("vehicle", **fields, direction=None, zones=[], match=None, snapshot=None)
+    def vehicle(
+        self, event: Vehicle, *, match: Message | None = None, crop: bytes | None = None
+    ) -> None:
+        """Report an event. The store turns a crop into the address of a snapshot."""
+        self.send("vehicle", **_VEHICLE.dump_python(event), match=match, snapshot=crop)
 
     def status(self, state: State, reason: str | None) -> None:
         """Report the source's state."""
-        self._send("status", state=state, reason=reason)
+        self.send("status", state=state, reason=reason)
 
-    def _send(self, kind: str, **fields: object) -> None:
+    def send(self, kind: str, **fields: object) -> object:
+        """Report anything, in the envelope that all messages have."""
+        return self._sink(f"{kind}/{self._name}/", self.make(kind, fields))
+
+    def make(self, kind: str, fields: Mapping[str, object]) -> Message:
+        """Return the next message of a type, for a caller that sends it another way."""
         envelope = {
             "schema": SCHEMA,
             "type": kind,
             "run_id": self.run_id,
             "seq": self._sent[kind],
             "published_at": time.time(),
-            "camera": self._camera,
+            "link" if kind == "travel" else "camera": self._name,
             "replay": self._replay,
         }
         self._sent[kind] += 1
-        self._sink(f"{kind}/{self._camera}/", envelope | fields)
+        return {**envelope, **fields, **envelope}

@@ -1,7 +1,11 @@
 """The one Prometheus registry. Every series exists from the start, and every label is bounded."""
 
+import functools
 import platform
+import time
+from collections import deque
 from importlib.metadata import version
+from statistics import median
 
 from prometheus_client import (
     CollectorRegistry,
@@ -12,6 +16,8 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
+
+from hdtd.wire import Stamp
 
 DROP_REASONS = ("overload", "worker_died")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
@@ -52,6 +58,28 @@ class Metrics:
         self.parse_duration = timer("parse_duration", "One parser's time on one frame.", "parser")
         self.workers_ready = gauge("workers_ready", "Workers that are warm.")
         self.worker_restarts = counter("worker_restarts", "Workers that died or hung.")
+        self.crossings = counter(
+            "crossings", "Plates across a line.", "camera", "line", "direction"
+        )
+        self.access = counter("access", "Vehicles given access.", "camera")
+        self.unstored = counter("events_unstored", "Events that went out with stored: false.")
+        self.store_errors = counter("store_errors", "Writes to the store that failed.")
+        self.store_bytes = gauge("store_bytes", "The size of what the store holds.")
+        self.deliveries = counter("sink_deliveries", "Attempts, by result.", "sink", "outcome")
+        self.backlog = gauge("sink_backlog", "Stored events that a sink has yet to pass.", "sink")
+        self.list_entries = gauge("list_entries", "Plates in force.", "list")
+        self.list_problems = gauge("list_problems", "Rows left out or in doubt.", "list")
+        self.list_ok = gauge("list_ok", "0 while its file is broken.", "list")
+        self.travel = {
+            field: gauge(f"travel_{field}", meaning, "link")
+            for field, meaning in {
+                "median_seconds": "The median travel time, or NaN when stale.",
+                "p85_seconds": "Its 85th percentile, likewise.",
+                "samples": "Journeys behind those.",
+                "match_rate": "The share of arrivals that were seen to depart.",
+                "key_mismatch": "1 if another site hashes its plates differently.",
+            }.items()
+        }
 
 
 class CameraMetrics:
@@ -67,3 +95,27 @@ class CameraMetrics:
         self.source_up = metrics.source_up.labels(camera)
         self.reconnects = metrics.reconnects.labels(camera)
         self.vehicles = metrics.vehicles.labels(camera)
+        self.access = metrics.access.labels(camera)
+        self.crossings = functools.partial(metrics.crossings.labels, camera)
+
+
+class Pace:
+    """A camera's latest size, rate and latency, for the live page."""
+
+    def __init__(self) -> None:
+        self._size: tuple[int, int] | None = None
+        self._frames: deque[tuple[float, float]] = deque(maxlen=60)
+
+    def add(self, stamp: Stamp, latency: float) -> None:
+        """Take a frame that has been published."""
+        self._size = stamp.width, stamp.height
+        self._frames.append((time.monotonic(), latency))
+
+    def figures(self) -> dict[str, object]:
+        """Return them. The last two are None unless frames came in the last five seconds."""
+        recent = [frame for frame in self._frames.copy() if time.monotonic() - frame[0] < 5]
+        if len(recent) < 2:
+            return {"size": self._size, "fps": None, "latency_seconds": None}
+        times, latencies = zip(*recent, strict=True)
+        fps = round((len(times) - 1) / max(times[-1] - times[0], 1e-3), 1)
+        return {"size": self._size, "fps": fps, "latency_seconds": round(median(latencies), 4)}

@@ -17,6 +17,7 @@ from hdtcore.objects.parser import ObjectParser
 from hdtcore.results import Object
 from hdtd import charts
 from hdtd.drawing import draw_results, hue, tint
+from hdtd.pictures import small_jpeg
 
 _GALLERY, _THUMBNAIL = 12, 320
 _STYLE = """body{font:15px/1.5 system-ui,sans-serif;max-width:1000px;margin:2em auto;padding:0 1em;
@@ -164,8 +165,6 @@ class Report:
 
 
 def _figure(picture: Image, caption: str) -> str:
-    shrink = min(1.0, _THUMBNAIL / max(picture.shape))
-    small = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-    data = base64.b64encode(cv2.imencode(".jpg", small)[1].tobytes()).decode()
+    data = base64.b64encode(small_jpeg(picture, _THUMBNAIL)).decode()
     image = f'<img alt="" src="data:image/jpeg;base64,{data}">'
     return f'<figure class="small">{image}<figcaption>{escape(caption)}</figcaption></figure>'

@@ -25,7 +25,9 @@ _PLATE_WIDTHS = {"long": 136, "medium": 112, "short": 96}
 
 
 @dataclass(frozen=True, slots=True)
-class _Car:
+class Car:
+    """The front of a car, with its plate and its outline, and when it comes in which lane."""
+
     text: str
     picture: Image
     cover: Image
@@ -36,15 +38,24 @@ class _Car:
 class Traffic:
     """Cars that drive towards a camera over a two-lane road, which starts and ends empty.
 
+    Traffic with the same seed has the same cars. With a `delay` they come that much later, as at a
+    camera further on; `longest_delay` leaves time for that at the end.
+
     Attributes:
         texts: Their plates, in order of arrival.
     """
 
-    def __init__(self, seconds: float, seed: int) -> None:
+    def __init__(
+        self, seconds: float, seed: int, *, delay: float = 0, longest_delay: float = 0
+    ) -> None:
         rng = np.random.default_rng(seed)
         self._seconds, self._road = seconds, _road(rng)
-        arrivals = np.arange(0.2, seconds - _PASSAGE_SECONDS, _HEADWAY_SECONDS).tolist()
-        self._cars = [_car(rng, 2 * (index % 2) - 1, time) for index, time in enumerate(arrivals)]
+        arrivals = (
+            np.arange(0.2, seconds - _PASSAGE_SECONDS - longest_delay, _HEADWAY_SECONDS) + delay
+        ).tolist()
+        self._cars = [
+            make_car(rng, 2 * (index % 2) - 1, time) for index, time in enumerate(arrivals)
+        ]
         self.texts = [car.text for car in self._cars]
 
     def frames(self) -> Iterator[Image]:
@@ -101,7 +112,8 @@ def _road(rng: Rng) -> Image:
     return cv2.add(scene, rng.integers(0, 6, scene.shape, np.uint8))
 
 
-def _car(rng: Rng, lane: int, arrives: float) -> _Car:
+def make_car(rng: Rng, lane: int, arrives: float) -> Car:
+    """Draw a car with a random plate."""
     picture, paint = np.zeros(_CAR[::-1], np.uint8), int(between(rng, 60, 225))
 
     def panel(shade: float, *right_half: tuple[int, int]) -> None:
@@ -135,10 +147,10 @@ def _car(rng: Rng, lane: int, arrives: float) -> _Car:
         plate.corners,
         box_corners((220 - size[0] / 2, 258 - size[1] / 2, *size)),
     )
-    return _Car(plate.text, cv2.GaussianBlur(picture, (0, 0), 0.6), cover, lane, arrives)
+    return Car(plate.text, cv2.GaussianBlur(picture, (0, 0), 0.6), cover, lane, arrives)
 
 
-def _drive(frame: Image, car: _Car, progress: float) -> None:
+def _drive(frame: Image, car: Car, progress: float) -> None:
     near = 0.12 + 1.75 * progress
     width, height = _CAR[0] * near, _CAR[1] * near
     x = WIDTH / 2 + car.lane * 200 * near - width / 2

@@ -7,7 +7,7 @@ import msgpack
 from pydantic import Field, TypeAdapter
 
 from hdtcore import Hints
-from hdtcore.geometry import Box
+from hdtcore.geometry import Box, Corners
 from hdtcore.results import Found
 from hdtd.sources import Source
 
@@ -46,6 +46,8 @@ class Captured:
     due: float
     """When it was captured, on the machine's monotonic clock."""
     changes: tuple[Box, ...] | None
+    preview: bytes | None = None
+    """A small JPEG, now and then while someone watches."""
     tag: Literal["captured"] = "captured"
 
 
@@ -60,9 +62,10 @@ class SourceState:
 
 @dataclass(frozen=True, slots=True)
 class Insist:
-    """Hub to capture: whether to send the pixels of unchanged frames too."""
+    """Hub to capture: whether to send the pixels of unchanged frames too, and previews."""
 
     pixels: bool
+    previews: bool
     tag: Literal["insist"] = "insist"
 
 
@@ -89,6 +92,8 @@ class Job:
     width: int
     height: int
     hints: dict[str, Hints]
+    crops: bool = False
+    """Whether to return a JPEG of each plate."""
     tag: Literal["job"] = "job"
 
 
@@ -98,6 +103,7 @@ class Parsed:
 
     results: dict[str, list[Found]]
     seconds: dict[str, float]
+    crops: tuple[tuple[Corners, bytes], ...] = ()
     tag: Literal["parsed"] = "parsed"
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import hdtcore
 from hdtd import wire
 from hdtd.child import join_hub
+from hdtd.pictures import snapshot
 
 
 def main() -> None:
@@ -34,7 +35,11 @@ def main() -> None:
             began = time.perf_counter()
             results[name] = parsers[name].parse(image, hints)
             seconds[name] = time.perf_counter() - began
-        hub.send(wire.encode(wire.Parsed(results, seconds)))
+        plates = [
+            own for found in results.values() for own in found if isinstance(own, hdtcore.Plate)
+        ]
+        crops = tuple((plate.corners, snapshot(image, plate)) for plate in plates if job.crops)
+        hub.send(wire.encode(wire.Parsed(results, seconds, crops)))
 
 
 if __name__ == "__main__":

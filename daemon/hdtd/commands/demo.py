@@ -18,8 +18,8 @@ from hdtd.daemon import AddressError, Daemon
 from hdtd.messages import Message
 from hdtd.traffic import Traffic, write_clip
 
-_CAMERAS = {"north": 1, "south": 2}
-_LONGEST_CLIP_SECONDS = 24.0
+_DELAYS = {"north": 0.0, "south": 3.0}
+_LONGEST_CLIP_SECONDS = 27.0
 
 
 def run_demo(seconds: float) -> None:
@@ -29,23 +29,35 @@ def run_demo(seconds: float) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed
     with tempfile.TemporaryDirectory(prefix="hdtd-demo-") as folder:
         notes.print("Rendering traffic for two cameras...")
-        cameras, truth = {}, {}
-        for name, seed in _CAMERAS.items():
-            traffic = Traffic(min((seconds or math.inf) + 4, _LONGEST_CLIP_SECONDS), seed)
-            clip = Path(folder) / f"{name}.mp4"
-            write_clip(clip, traffic.frames())
-            cameras[name], truth[name] = {"source": str(clip), "loop": True}, traffic.texts
-        with _start({"cameras": cameras, "daemon": {"state_dir": folder}}) as daemon:
+        length = min((seconds or math.inf) + 7, _LONGEST_CLIP_SECONDS)
+        settings, truth = _stage(Path(folder), length)
+        with _start(settings) as daemon:
             notes.print(
                 "Starting the daemon. The first start compiles its kernels, which takes a while."
             )
-            notes.print(
-                f"  messages  hdtd watch {daemon.endpoint}\n  metrics   {daemon.url}/metrics\n"
-            )
-            with subscription(daemon.endpoint, ["frame/", "vehicle/"]) as socket:
+            notes.print(f"  live page  {daemon.url}/\n  metrics    {daemon.url}/metrics")
+            notes.print(f"  messages   hdtd watch {daemon.endpoint}\n")
+            with subscription(daemon.endpoint, ["frame/", "vehicle/", "travel/"]) as socket:
                 display = _Display(socket, truth, seconds or math.inf)
                 daemon.run(display.carry_on)
     notes.print(f"\n{display.summary()}\nNext, a camera of your own: hdtd run --source rtsp://...")
+
+
+def _stage(folder: Path, seconds: float) -> tuple[dict[str, object], list[str]]:
+    """Film the same cars at two places along a road. Return the settings, and the cars' plates."""
+    cameras = {}
+    for name, delay in _DELAYS.items():
+        traffic = Traffic(seconds, seed=1, delay=delay, longest_delay=max(_DELAYS.values()))
+        write_clip(folder / f"{name}.mp4", traffic.frames())
+        lines = {"count": {"points": [[0.08, 0.62], [0.92, 0.62]]}}
+        cameras[name] = {"source": str(folder / f"{name}.mp4"), "loop": True, "lines": lines}
+    (folder / "staff.csv").write_text(f"plate,name\n{traffic.texts[0]},Delivery van\n")
+    return {
+        "daemon": {"state_dir": folder, "site": "demo"},
+        "cameras": cameras,
+        "lists": {"staff": {"file": folder / "staff.csv"}},
+        "links": {"southbound": {"from": "north", "to": "south", "max_seconds": 15}},
+    }, traffic.texts
 
 
 def _start(settings: dict[str, object]) -> Daemon:
@@ -57,16 +69,16 @@ def _start(settings: dict[str, object]) -> Daemon:
 
 
 class _Display:
-    """Prints each confirmed vehicle, and checks it against what was rendered."""
+    """Prints each confirmed vehicle, checked against what was rendered, and the travel time."""
 
-    def __init__(
-        self, socket: zmq.Socket[bytes], truth: dict[str, list[str]], seconds: float
-    ) -> None:
+    def __init__(self, socket: zmq.Socket[bytes], truth: list[str], seconds: float) -> None:
         self._socket, self._truth, self._seconds = socket, truth, seconds
         self._console = Console(highlight=False)
         self._began = math.inf
         self._frames = self._vehicles = self._right = 0
         self._latency = 0.0
+        self._crossed: set[tuple[str, int]] = set()
+        self._journeys = 0
 
     def carry_on(self) -> bool:
         while self._socket.poll(0):
@@ -75,21 +87,34 @@ class _Display:
                 self._began = min(self._began, time.monotonic())
                 self._frames += 1
                 self._latency += message["published_at"] - message["captured_at"]
+            elif message["type"] == "travel":
+                self._show_travel(message)
             elif message["state"] == "confirmed":
                 self._show(message)
+            if message.get("crossings"):
+                self._crossed.add((message["camera"], message["id"]))
         return time.monotonic() - self._began < self._seconds
 
     def summary(self) -> str:
         latency = 1000 * self._latency / max(self._frames, 1)
         return (
             f"{self._right} of {self._vehicles} vehicles read as rendered, "
-            f"in {self._frames} frames; {latency:.0f} ms from capture to publication."
+            f"in {self._frames} frames; {latency:.0f} ms from capture to publication.\n"
+            f"{len(self._crossed)} were counted across a line."
         )
+
+    def _show_travel(self, travel: Message) -> None:
+        if travel["median_seconds"] is not None and travel["samples"] >= self._journeys + 3:
+            self._journeys = travel["samples"]
+            self._console.print(
+                f"[cyan]        north to south takes {travel['median_seconds']:.1f} s, over "
+                f"{self._journeys} journeys; {len(self._crossed)} line crossings so far"
+            )
 
     def _show(self, vehicle: Message) -> None:
         if not self._vehicles:
             self._console.print("[dim]  time  camera  plate       confidence")
-        right = fold(vehicle["text"]) in map(fold, self._truth[vehicle["camera"]])
+        right = fold(vehicle["text"]) in map(fold, self._truth)
         self._vehicles, self._right = self._vehicles + 1, self._right + right
         self._console.print(
             f"{time.monotonic() - self._began:5.1f}s  {vehicle['camera']:6}  "

@@ -9,13 +9,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from hdtcore import DataError
-from hdtd.commands.common import load_parser
+from hdtd.commands.common import View, load_parser
 from hdtd.commands.trials import Row, make_trial
 from hdtd.errors import UsageError, complain
 
 
 def evaluate_folder(
     name: str,
+    view: View,
     folder: Path,
     *,
     as_json: bool,
@@ -30,7 +31,7 @@ def evaluate_folder(
             f"--points and --report are for objects, and this model is of {parser.kind}"
         )
     try:
-        trial = make_trial(parser, folder, points=points, report=report)
+        trial = make_trial(parser, view, folder, points=points, report=report)
     except DataError as error:
         raise UsageError(f"{error} (read as labels of {parser.kind})") from error
     parser.warm_up()

@@ -13,7 +13,7 @@ from hdtcore import DataError, Parser, Stream, Update, read_image
 from hdtcore.arrays import Image
 from hdtcore.parsers import COLOUR_KINDS
 from hdtcore.results import Found
-from hdtd.commands.common import load_parser, print_message
+from hdtd.commands.common import View, load_parser, print_message
 from hdtd.commands.files import is_video, media_under, video_frames
 from hdtd.drawing import draw_results, tint
 from hdtd.errors import UsageError, complain
@@ -28,7 +28,7 @@ def parse_paths(
     draw: Path | None,
     masks: Path | None,
     crops: bool,
-    smoothing: bool,
+    view: View,
 ) -> bool:
     """Parse every file, whatever is wrong with the others, and say whether all were read."""
     parser, files, clean = load_parser(name), [], True
@@ -47,9 +47,9 @@ def parse_paths(
         reporter = reporters.setdefault(path, Reporter(camera, print_message, replay=True))
         try:
             if is_video(path):
-                _parse_video(Stream(parser, smoothing=smoothing), path, reporter, pictures)
+                _parse_video(view.stream(parser), path, reporter, pictures)
             else:
-                _parse_picture(parser, path, reporter, pictures, crop=crops)
+                _parse_picture(parser, view, path, reporter, pictures, crop=crops)
         except DataError as error:
             complain(error)
             clean = False
@@ -102,11 +102,17 @@ class _Pictures:
 
 
 def _parse_picture(
-    parser: Parser[Found], path: Path, reporter: Reporter, pictures: _Pictures, *, crop: bool
+    parser: Parser[Found],
+    view: View,
+    path: Path,
+    reporter: Reporter,
+    pictures: _Pictures,
+    *,
+    crop: bool,
 ) -> None:
     image = read_image(path, colour=parser.kind in COLOUR_KINDS)
     stamp = Stamp(0, 0.0, time.time(), image.shape[1], image.shape[0])
-    results = parser.parse_crop(image) if crop else parser.parse(image)
+    results = view.parse(parser, image, crop=crop)
     reporter.frame(stamp, {parser.kind: Update(results, [])})
     pictures.add(
         path.stem, lambda: image if image.ndim > 2 else read_image(path, colour=True), results
@@ -116,7 +122,7 @@ def _parse_picture(
 def _parse_video(
     stream: Stream[Found], path: Path, reporter: Reporter, pictures: _Pictures
 ) -> None:
-    began = time.time()
+    stream.origin = began = time.time()
     try:
         for frame in video_frames(path):
             height, width = frame.grey.shape
@@ -126,7 +132,10 @@ def _parse_video(
                 Stamp(frame.index, frame.pts, began + frame.pts, width, height),
                 {stream.kind: update},
             )
+            for event in update.events:
+                reporter.vehicle(event)
             if update.results:
                 pictures.add(f"{path.stem}_{frame.index:06}", frame.colour, update.results)
     finally:  # a truncated file's vehicles still end
-        reporter.vehicles(stream.end())
+        for event in stream.end():
+            reporter.vehicle(event)

@@ -23,6 +23,7 @@ from hdtcore.plates import labels as plate_labels
 from hdtcore.plates import scoring as plate_scoring
 from hdtcore.regions import scoring as region_scoring
 from hdtcore.regions.parser import RegionParser
+from hdtd.commands.common import View
 from hdtd.commands.files import video_frames
 from hdtd.report import Report
 
@@ -75,7 +76,7 @@ class Trial:
 
 
 def make_trial(
-    parser: Parser[Any], folder: Path, *, points: Path | None, report: Path | None
+    parser: Parser[Any], view: View, folder: Path, *, points: Path | None, report: Path | None
 ) -> Trial:
     """Read a folder's labels as those of this parser's kind, or raise DataError."""
     if isinstance(parser, ObjectParser):
@@ -91,8 +92,12 @@ def make_trial(
         return Trial([*cases], face_scoring.Score)
     trial = Trial([], plate_scoring.Score)
     for label in plate_labels.read_labels(folder):
-        parse = parser.parse if label.text is None else parser.parse_crop
-        attempt = partial(_clip, parser) if label.video else partial(_picture, parse)
+        parse = partial(view.parse, parser, crop=label.text is not None)
+        attempt = (
+            partial(_clip, partial(view.stream, parser))
+            if label.video
+            else partial(_picture, parse)
+        )
         trial.cases.append((label.source, partial(attempt, folder, label)))
     return trial
 
@@ -119,8 +124,10 @@ def _picture(
         row.score.add_picture(label, found)
 
 
-def _clip(parser: Parser[Any], folder: Path, label: plate_labels.Label, rows: Rows) -> None:
-    stream, updates = Stream(parser), []
+def _clip(
+    new_stream: Callable[[], Stream[Any]], folder: Path, label: plate_labels.Label, rows: Rows
+) -> None:
+    stream, updates = new_stream(), []
     for frame in video_frames(folder / label.file):
         with _timed(rows):
             updates.append(stream.process(frame.grey, frame.pts))

@@ -15,19 +15,10 @@ from hdtd.hub import Hub
 from hdtd.metrics import Metrics
 
 _STALLED_SECONDS = 5.0
-_INDEX = """hdtd
-
-/metrics  Prometheus metrics
-/healthz  the hub is running
-/readyz   a worker is warm
-"""
 
 
 def make_app(hub: Hub, metrics: Metrics, between_turns: threading.Lock) -> web.Application:
     """Return the routes. A scrape takes the hub's lock, so that its frame counts balance."""
-
-    async def index(_: web.Request) -> web.Response:
-        return web.Response(text=_INDEX)
 
     async def scrape(_: web.Request) -> web.Response:
         if not between_turns.acquire(timeout=1):
@@ -46,7 +37,7 @@ def make_app(hub: Hub, metrics: Metrics, between_turns: threading.Lock) -> web.A
         return _verdict(hub.workers_ready > 0, "no worker is ready")
 
     app = web.Application()
-    routes = {"/": index, "/metrics": scrape, "/healthz": health, "/readyz": readiness}
+    routes = {"/metrics": scrape, "/healthz": health, "/readyz": readiness}
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     return app
 

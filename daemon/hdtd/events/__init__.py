@@ -1,0 +1,1 @@
+"""What becomes of a vehicle: lists, the store, delivery and travel times."""

@@ -1,0 +1,174 @@
+"""Writes events to the store before they go out, on a thread, so that no disk holds up a frame."""
+
+import contextlib
+import fcntl
+import logging
+import queue
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from hdtd.errors import CommandError
+from hdtd.events.store import Record, Store
+from hdtd.messages import Message
+from hdtd.metrics import Metrics
+from hdtd.sections import StoreSection
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 1.0
+_TIDY_SECONDS = 5.0
+_CLOCK_TRUSTED_AFTER = 600.0
+_MOST_UNSTORED = 10_000
+
+
+class Journal:
+    """Numbers events, stores them, and then hands them to `release`, in order.
+
+    One that cannot be written within a second is released with `stored: false`, and is kept in
+    memory for the sinks.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        limits: StoreSection,
+        release: Callable[[Message], None],
+        metrics: Metrics,
+    ) -> None:
+        self.store, self._limits = Store(folder), limits
+        self._lock_file = (folder / "daemon.lock").open("w")
+        try:
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CommandError(
+                f"{folder}: another daemon keeps its state here; give each its own"
+            ) from None
+        self._release, self._metrics = release, metrics
+        self.released_through = self._last_id = int(self.store.mark("event") or 0)
+        self.unstored: deque[Message] = deque(maxlen=_MOST_UNSTORED)
+        self.failing = False
+        self._waiting: deque[tuple[float, Message]] = deque()
+        self._turn = threading.Lock()
+        self._queue: queue.SimpleQueue[Record | None] = queue.SimpleQueue()
+        self._gap: tuple[int, int] | None = None
+        self._clock = _StoreClock(self.store)
+        self._thread = threading.Thread(target=self._write_all, name="store", daemon=True)
+
+    def start(self) -> None:
+        """Start writing. From now on `store` belongs to the journal's thread."""
+        self._thread.start()
+
+    def next_id(self) -> int:
+        """Return a new id. It is the time in microseconds, so that no later store repeats one."""
+        self._last_id = max(self._last_id + 1, time.time_ns() // 1000)
+        return self._last_id
+
+    def add(self, record: Record) -> None:
+        """Take an event that has its id."""
+        record = replace(record, message=record.message | {"stored": True})
+        with self._turn:
+            self._waiting.append((time.monotonic(), record.message))
+        self._queue.put(record)
+
+    def hurry(self) -> None:
+        """Release the events that a hanging disk has kept waiting."""
+        with self._turn:
+            while self._waiting and time.monotonic() - self._waiting[0][0] > _PATIENCE_SECONDS:
+                self._release_next(stored=False)
+
+    def close(self) -> None:
+        """Write and release what is waiting."""
+        self._queue.put(None)
+        if self._thread.is_alive():
+            self._thread.join(_PATIENCE_SECONDS)
+        self.hurry()
+        self._lock_file.close()
+
+    def _write_all(self) -> None:
+        tidy_at, closing = 0.0, False
+        while not closing:
+            records = []
+            with contextlib.suppress(queue.Empty):
+                records.append(self._queue.get(timeout=max(0.0, tidy_at - time.monotonic())))
+                while len(records) < 500:
+                    records.append(self._queue.get_nowait())
+            closing = None in records
+            if batch := [record for record in records if record is not None]:
+                self._write(batch)
+            if closing or time.monotonic() >= tidy_at:
+                tidy_at = time.monotonic() + (0 if self._tidy() else _TIDY_SECONDS)
+        self.store.close()
+
+    def _write(self, batch: list[Record]) -> None:
+        first, last = batch[0].message["event_id"], batch[-1].message["event_id"]
+        try:
+            self.store.add(batch, self._clock.now(), self._gap)
+            self._gap, self.failing = None, False
+        except sqlite3.Error as error:
+            self._gap = (self._gap or (first,))[0], last
+            self._complain(error)
+        with self._turn:
+            while self._waiting and self._waiting[0][1]["event_id"] <= last:
+                self._release_next(stored=self._gap is None)
+
+    def _release_next(self, *, stored: bool) -> None:
+        _, message = self._waiting.popleft()
+        if not stored:
+            message = (
+                message | {"stored": False} | ({"snapshot": None} if "snapshot" in message else {})
+            )
+            self.unstored.append(message)
+            self._metrics.unstored.inc()
+        self.released_through = message["event_id"]
+        self._release(message)
+
+    def _tidy(self) -> bool:
+        limits = self._limits
+        try:
+            if self._gap is not None:
+                self.store.add([], 0, self._gap)
+                self._gap = None
+            more = self.store.evict(self._clock.now() - 86400 * limits.days, 1e6 * limits.megabytes)
+            self._clock.save()
+            self._metrics.store_bytes.set(self.store.size())
+        except sqlite3.Error as error:
+            self._complain(error)
+            return False
+        return more
+
+    def _complain(self, error: sqlite3.Error) -> None:
+        self._metrics.store_errors.inc()
+        if not self.failing:
+            log.error("the store cannot write (%s); events go out with stored: false", error)
+        self.failing = True
+
+
+class _StoreClock:
+    """The seconds by which events age. A step of the system's clock does not move it.
+
+    The time that the daemon was stopped is added late, when a clock that was wrong at boot has
+    most likely been set.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._began, self._saved_at = store, time.monotonic(), -60.0
+        self._base = store.mark("clock") or 0.0
+        self._origin = store.mark("clock origin") or time.time()
+        self._settled = False
+
+    def now(self) -> float:
+        running = time.monotonic() - self._began
+        if not self._settled and running > _CLOCK_TRUSTED_AFTER:
+            self._base, self._settled = max(self._base, time.time() - running - self._origin), True
+        return self._base + running
+
+    def save(self) -> None:
+        if (now := self.now()) - self._saved_at >= 60:  # spare a memory card
+            origin = time.time() - now if self._settled else self._origin
+            self._store.set_marks({"clock": now, "clock origin": origin})
+            self._saved_at = now
