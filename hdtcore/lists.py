@@ -81,7 +81,7 @@ def read_list(path: Path) -> PlateList:
     entries, problems = defaultdict[str, list[Entry]](list), []
     # Ignoring a column of dates would make passes last for ever.
     for heading in rows[0][1].keys() - _HEADINGS.keys() if rows else ():
-        if re.search(r"valid|expir|until", heading):
+        if re.search(r"valid|expir|until|\b(till|ends?)\b", heading):
             raise DataError(f"{path}: call the column {heading!r} 'valid from' or 'valid until'")
     first_lines: dict[str, tuple[int, str, str]] = {}
     for line, row in rows:

@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import json
+import os
 import queue
 import shutil
 import socket
@@ -16,6 +17,18 @@ from paho.mqtt import client as paho
 
 from running import until
 from scenery import backdrop
+
+_PART = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
+
+
+def program(*names):
+    """Return a program's path. Without it the test is skipped, unless all must run."""
+    folders = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    for name in names:
+        if path := shutil.which(name, path=folders):
+            return path
+    give_up = pytest.fail if os.environ.get("HDTD_REQUIRE_PROGRAMS") else pytest.skip
+    return give_up(f"{names[0]} is not installed")
 
 
 @contextlib.contextmanager
@@ -35,7 +48,10 @@ class _Quiet(http.server.BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def live_camera():
-    """An MJPEG camera that shows its `picture`, and hangs up while that is None."""
+    """An MJPEG camera that shows its `picture`, and hangs up while that is None.
+
+    The pictures in `coming` take its place in turn, one to a frame.
+    """
 
     class Handler(_Quiet):
         def do_GET(self):
@@ -45,12 +61,13 @@ def live_camera():
             with contextlib.suppress(OSError):
                 while (picture := self.server.picture) is not None:
                     jpeg = cv2.imencode(".jpg", picture)[1].tobytes()
-                    head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-                    self.wfile.write(head.encode() + jpeg + b"\r\n")
+                    self.wfile.write(_PART % (len(jpeg), jpeg))
+                    if self.server.coming:
+                        self.server.picture = self.server.coming.pop(0)
                     time.sleep(0.05)
 
     with _serving(Handler) as server:
-        server.picture = backdrop()
+        server.picture, server.coming = backdrop(), []
         yield server
 
 
@@ -77,16 +94,14 @@ def webhook():
 class Broker:
     """Mosquitto, which keeps its sessions while it is stopped."""
 
-    def __init__(self, folder):
-        self._program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
-        if self._program is None:
-            pytest.skip("mosquitto is not installed")
+    def __init__(self, folder, settings=""):
+        self._program = program("mosquitto")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self._settings = folder / "mosquitto.conf"
         self._settings.write_text(
-            f"listener {self.port} 127.0.0.1\nallow_anonymous true\nuser root\nmax_queued_messages 0\n"
-            f"persistence true\npersistence_location {folder}/\n"
+            f"listener {self.port} 127.0.0.1\nallow_anonymous true\nuser root\n"
+            f"max_queued_messages 0\npersistence true\npersistence_location {folder}/\n{settings}"
         )
         self._clients = []
 

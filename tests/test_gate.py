@@ -33,6 +33,10 @@ file = "staff.csv"
 """
 
 
+def hook(receiver):
+    return f"[webhooks.a]\nurl = '{receiver.url}'\nsecret = '12345678'\n"
+
+
 def drive(source, running, text, ys):
     for y in ys:
         source.picture = scene(text, centre=(320, y))
@@ -79,7 +83,7 @@ def test_a_car_added_at_the_barrier_gets_access_once_through_reconnection_and_re
             frame = again.wait_for("frame", lambda frame: frame["plates"])
             linger(again, 1)
             assert (kinds(again), frame["plates"][0]["track"]) == ([], first["id"])
-            drive(source, again, "KT-482-XA", range(290, 400, 25))
+            source.coming = [scene(centre=(x, 270)) for x in range(340, 740, 20)]
             ended = again.wait_for("vehicle")
 
     assert (access["vehicle"], access["list"], access["name"]) == (first["id"], "staff", "Baker")
@@ -105,7 +109,7 @@ def test_a_listed_car_going_the_other_way_gets_no_access(tmp_path):
 def test_the_pseudonymous_mode_shows_no_plate_name_or_picture_anywhere(tmp_path):
     (tmp_path / "staff.csv").write_text("plate,name\nKT482XA,Baker\n")
     with live_camera() as source, webhook() as receiver:
-        settings = f"[privacy]\npseudonymous = true\n[webhooks.a]\nurl = '{receiver.url}'\nsecret = '12345678'\n"
+        settings = "[privacy]\npseudonymous = true\n" + hook(receiver)
         settings += camera(source.url) + GATE
         with (
             daemon(tmp_path, settings) as running,
@@ -151,7 +155,7 @@ def test_the_pseudonymous_mode_shows_no_plate_name_or_picture_anywhere(tmp_path)
 def test_after_kill_9_what_was_published_is_in_the_store_and_reaches_the_webhook(tmp_path, clip):
     with webhook() as receiver:
         receiver.status = 500
-        settings = f"[daemon]\nstate_dir = 'kept'\n[webhooks.a]\nurl = '{receiver.url}'\nsecret = '12345678'\nreplay = true\n"
+        settings = f"[daemon]\nstate_dir = 'kept'\n{hook(receiver)}replay = true\n"
         with daemon(
             tmp_path, settings + "".join(camera(clip, f"c{n}", loop=True) for n in range(3))
         ) as running:
@@ -212,8 +216,8 @@ def test_parse_takes_a_cameras_zones_and_lines(tmp_path, polygon, directions):
     write_clip(
         tmp_path / "a.mp4", [backdrop()] + [scene(centre=(320, y)) for y in range(90, 290, 20)]
     )
-    drawn = f"zones.a.polygon = {polygon}\nlines.b.points = [[0, 0.5], [1, 0.5]]\npatterns = '@@###@@'\n"
-    (tmp_path / "hdtd.toml").write_text(camera("a.mp4") + drawn)
+    drawn = f"zones.a.polygon = {polygon}\nlines.b.points = [[0, 0.5], [1, 0.5]]\n"
+    (tmp_path / "hdtd.toml").write_text(camera("a.mp4", patterns="@@###@@") + drawn)
 
     messages = json_lines(
         hdtd("parse", tmp_path / "a.mp4", "--config", tmp_path / "hdtd.toml").stdout

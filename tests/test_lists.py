@@ -86,9 +86,20 @@ def test_entries_that_collide_are_reported_without_their_plates(tmp_path):
         ("AB123CD\nXY987ZW\n", "headings with plate"),
         ("plate,plate\nA,B\n", "two columns"),
         ("plate,valid till\nA,2020-01-01\n", "'valid until'"),
+        ("plate,pass ends\nA,2020-01-01\n", "'valid until'"),
+        ('plate,name,until\nA,x,\nB,"Bob,2020-01-01\nC,y,\n', "after line 2 is never closed"),
         ("plate\nCafé".encode("cp1252"), "save it as UTF-8"),
     ],
 )
 def test_a_broken_file_is_refused_whole(tmp_path, text, message):
     with pytest.raises(DataError, match=message):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_title_that_could_be_a_heading_does_not_hide_the_dates(tmp_path, separator):
+    text = "Plates,\n\nplate,valid until\nAB1,2020-01-01\n"
+
+    plates = load(tmp_path, text.replace(",", separator))
+
+    assert (list(plates.entries), plates.find(["AB1"], at("2021-01-01"))) == (["AB1"], None)

@@ -1,23 +1,21 @@
 """The live page, in Chromium."""
 
 import re
-import shutil
 import tomllib
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hdtd.config import make_config
+from roadside import program
 from running import camera, daemon
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 NAME = "<img src=x onerror=alert(1)>"
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-
 
 def test_the_page_shows_searches_and_draws(tmp_path, clip, traffic):
+    chromium = program("chromium", "chromium-browser")
     (tmp_path / "staff.csv").write_text(
         "plate,name\n" + "".join(f"{text},{NAME}\n" for text in traffic.texts)
     )
@@ -28,7 +26,7 @@ def test_the_page_shows_searches_and_draws(tmp_path, clip, traffic):
     )
     expect.set_options(timeout=30_000)
     with daemon(tmp_path, settings) as running, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE).new_page()
+        page = playwright.chromium.launch(executable_path=chromium, args=OFFLINE).new_page()
         faults, requests = [], []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: requests.append(request.url))

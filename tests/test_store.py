@@ -310,3 +310,44 @@ def test_an_erased_plate_is_in_no_file_though_the_daemon_runs(tmp_path):
         assert result.stdout == "2 events erased\n"
         assert b"GQNE" not in all_bytes(tmp_path)
     assert len(list(Store(tmp_path).search(Query()))) == 600
+
+
+def test_a_vehicle_erased_while_in_view_is_not_stored_again_as_it_leaves(tmp_path):
+    with webhook() as receiver, Site(tmp_path, **hook(receiver)) as site:
+        site.reporter.vehicle(Vehicle(1, "confirmed", "GQNE123", 0.99, 0, 0, 3), crop=b"GQNE")
+        until(lambda: receiver.taken)
+        assert Store(tmp_path).erase("GQNE123") == 1
+
+        site.reporter.vehicle(Vehicle(1, "ended", "GQNE123", 0.99, 0, 0, 3), crop=b"GQNE")
+        until(lambda: len(receiver.taken) == 2)
+
+    assert b"GQNE" not in all_bytes(tmp_path)
+    assert [(own["stored"], own["snapshot"]) for own in receiver.events()[1:]] == [(False, None)]
+    assert site.metric("events_unstored_total") == 0
+
+
+def test_no_crop_outlives_an_erasure_because_its_first_event_was_evicted(tmp_path):
+    with Site(tmp_path) as site:
+        site.reporter.vehicle(Vehicle(1, "confirmed", "GQNE123", 0.99, 0, 0, 3), crop=b"GQNE")
+        until(lambda: site.published)
+        Store(tmp_path).evict(math.inf, math.inf)
+        site.reporter.vehicle(Vehicle(1, "ended", "GQNE123", 0.99, 0, 0, 3), crop=b"GQNE")
+
+    assert Store(tmp_path).erase("GQNE123") == 1
+    assert b"GQNE" not in all_bytes(tmp_path)
+
+
+def test_an_event_that_the_broker_forbids_is_kept_until_it_is_allowed(tmp_path):
+    rules = tmp_path / "rules"
+    rules.write_text("topic read #\n")
+    broker = Broker(tmp_path, f"acl_file {rules}\n")
+    with Site(tmp_path / "state", mqtt={"host": "127.0.0.1", "port": broker.port}) as site:
+        with broker:
+            events = broker.listen("hdtd/local/vehicle/gate")
+            site.see("FIRST1")
+            until(lambda: "Not authorized" in site.office.couriers[0].fault)
+        rules.write_text("topic readwrite #\n")
+        with broker:
+            until(lambda: len(events) == 2)
+
+    assert [json.loads(own.payload)["state"] for own in events] == ["confirmed", "ended"]

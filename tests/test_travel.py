@@ -37,7 +37,7 @@ def test_a_sudden_jam_is_followed_and_so_is_its_end():
 def test_it_goes_null_when_stale_or_scant():
     link = TravelTimes(window_seconds=600)
 
-    assert link.estimate(drive(link, [100, 100])) == Travel(None, None, 2, 1)
+    assert link.estimate(drive(link, [100, 100])) == Travel(None, None, 0, 1)
     assert link.estimate(drive(link, [100], 2)).median_seconds == 100
     assert link.estimate(800) == Travel(None, None, 0, None)
 

@@ -24,7 +24,7 @@ class Travel:
     Attributes:
         median_seconds: Of the latest journeys, or None if too few are recent.
         p85_seconds: Likewise.
-        samples: How many journeys those rest on.
+        samples: How many journeys those rest on, and so 0 while they are None.
         match_rate: The share of recent arrivals that were seen to depart, or None with no arrival.
     """
 
@@ -82,8 +82,8 @@ class TravelTimes:
                     del spare[:index]
         kept = _without_outliers([seconds for _, seconds in sorted(journeys)])
         rate = round(len(journeys) / arrivals, 3) if arrivals else None
-        if len(kept) < FEWEST_SAMPLES:
-            return Travel(None, None, len(kept), rate)
+        if not kept:
+            return Travel(None, None, 0, rate)
         median, slow = np.percentile(kept, [50, 85]).round(2).tolist()
         return Travel(median, slow, len(kept), rate)
 

@@ -36,7 +36,12 @@ def run_demo(seconds: float) -> None:
                 "Starting the daemon. The first start compiles its kernels, which takes a while."
             )
             notes.print(f"  live page  {daemon.url}/\n  metrics    {daemon.url}/metrics")
-            notes.print(f"  messages   hdtd watch {daemon.endpoint}\n")
+            notes.print(f"  messages   hdtd watch {daemon.endpoint}")
+            notes.print(
+                f"It stops after {seconds:g} s; with --seconds 0 it runs until Ctrl-C.\n"
+                if seconds
+                else "Ctrl-C stops it.\n"
+            )
             with subscription(daemon.endpoint, ["frame/", "vehicle/", "travel/"]) as socket:
                 display = _Display(socket, truth, seconds or math.inf)
                 daemon.run(display.carry_on)

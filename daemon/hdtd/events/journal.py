@@ -79,6 +79,7 @@ class Journal:
         """Release the events that a hanging disk has kept waiting."""
         with self._turn:
             while self._waiting and time.monotonic() - self._waiting[0][0] > _PATIENCE_SECONDS:
+                self._metrics.unstored.inc()
                 self._release_next(stored=False)
 
     def close(self) -> None:
@@ -106,15 +107,17 @@ class Journal:
 
     def _write(self, batch: list[Record]) -> None:
         first, last = batch[0].message["event_id"], batch[-1].message["event_id"]
+        withheld: set[int] = set()
         try:
-            self.store.add(batch, self._clock.now(), self._gap)
+            withheld = self.store.add(batch, self._clock.now(), self._gap)
             self._gap, self.failing = None, False
         except sqlite3.Error as error:
             self._gap = (self._gap or (first,))[0], last
             self._complain(error)
         with self._turn:
-            while self._waiting and self._waiting[0][1]["event_id"] <= last:
-                self._release_next(stored=self._gap is None)
+            while self._waiting and (number := self._waiting[0][1]["event_id"]) <= last:
+                self._metrics.unstored.inc(self.failing)
+                self._release_next(stored=not self.failing and number not in withheld)
 
     def _release_next(self, *, stored: bool) -> None:
         _, message = self._waiting.popleft()
@@ -123,7 +126,6 @@ class Journal:
                 message | {"stored": False} | ({"snapshot": None} if "snapshot" in message else {})
             )
             self.unstored.append(message)
-            self._metrics.unstored.inc()
         self.released_through = message["event_id"]
         self._release(message)
 

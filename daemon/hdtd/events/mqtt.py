@@ -36,6 +36,7 @@ class MqttOutlet:
         self._client: paho.Client | None = None
         self._states: dict[str, str] = {}
         self._answered, self._refusal = threading.Event(), ""
+        self._denials: dict[int, str] = {}
 
     def connect(self) -> None:
         """Connect, unless the last connection still stands."""
@@ -51,6 +52,7 @@ class MqttOutlet:
             reconnect_on_failure=False,
         )
         client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_publish, self._denials = self._on_publish, {}
         client.will_set(f"{self._base}/availability", "offline", qos=1, retain=True)
         if settings.username is not None:
             client.username_pw_set(settings.username, settings.password.get_secret_value())
@@ -78,6 +80,8 @@ class MqttOutlet:
         sent = self._client.publish(self._topic(message), payload, qos=1, properties=expiry)
         with contextlib.suppress(RuntimeError):  # which is how paho says "not connected"
             sent.wait_for_publish(min(seconds_left, _ANSWER_SECONDS))
+            if denial := self._denials.pop(sent.mid, None):
+                raise UnreachableError(f"the broker refused an event: {denial}")
             if sent.is_published():
                 return
         self._drop()
@@ -123,6 +127,13 @@ class MqttOutlet:
                 client.subscribe(f"{self._settings.discovery_prefix}/status")
             self._announce(client)
         self._answered.set()
+
+    def _on_publish(self, _client: paho.Client, _data: None, mid: int, reason: Any, _: Any) -> None:
+        # paho calls a message published even when the broker's answer is that it may not be.
+        if reason.is_failure:
+            self._denials[mid] = str(reason)
+        else:
+            self._denials.pop(mid, None)
 
     def _on_message(self, client: paho.Client, _data: None, message: paho.MQTTMessage) -> None:
         if message.topic == f"{self._settings.discovery_prefix}/status":

@@ -15,6 +15,7 @@ FILE_NAME = "events.db"
 KINDS = ("confirmed", "ended", "access")
 
 # `events` is narrow so that a search which no index helps can still read a million rows quickly.
+# An open vehicle with no id was erased, and the rest of its events are not kept either.
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
@@ -80,33 +81,20 @@ class Store:
         """Close the connection."""
         self._db.close()
 
-    def add(self, records: Sequence[Record], clock: float, gap: tuple[int, int] | None) -> None:
-        """Write events, and the first and last ids of any that were missed, all or nothing."""
+    def add(self, records: Sequence[Record], clock: float, gap: tuple[int, int] | None) -> set[int]:
+        """Write events, and the first and last ids of any that were missed, all or nothing.
+
+        Return the ids left out because their vehicle was erased while it was still in view.
+        """
+        withheld = set()
         with self._db as db:
+            db.execute("BEGIN IMMEDIATE")
             if gap is not None:
                 db.execute("INSERT OR REPLACE INTO gaps (first, last) VALUES (?, ?)", gap)
             for record in records:
-                message = record.message
-                number, camera, kind = message["event_id"], message["camera"], kind_of(message)
-                vehicle = message["vehicle" if kind == "access" else "id"]
-                time = message.get("last_seen", message["published_at"])
-                row = (number, fold(message["text"]), time, camera, kind, vehicle)
-                db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
-                db.execute(
-                    "INSERT INTO bodies VALUES (?, ?, ?)", (number, clock, json.dumps(message))
-                )
-                if record.crop is not None:
-                    db.execute("REPLACE INTO crops VALUES (?, ?)", (record.crop_id, record.crop))
-                if kind == "confirmed":
-                    db.execute(
-                        "REPLACE INTO open_vehicles VALUES (?, ?, ?)", (camera, vehicle, number)
-                    )
-                elif kind == "ended":
-                    db.execute(
-                        "DELETE FROM open_vehicles WHERE (camera, vehicle) = (?, ?)", row[3::2]
-                    )
-                self._raise_mark(f"vehicle {camera}", vehicle)
-                self._raise_mark("event", number)
+                if not self._insert(record, clock):
+                    withheld.add(record.message["event_id"])
+        return withheld
 
     def mark(self, name: str) -> float | None:
         """Return a number that was kept under a name."""
@@ -170,12 +158,14 @@ class Store:
     def erase(self, plate: str) -> int:
         """Delete every event and crop of each vehicle ever read as this plate. Return how many."""
         with self._db as db:
+            db.execute("BEGIN IMMEDIATE")
             found = db.execute(
                 "SELECT id FROM events WHERE (camera, vehicle) IN "
                 "(SELECT camera, vehicle FROM events WHERE plate = ?)",
                 (fold(plate),),
             ).fetchall()
             self._delete(found)
+            db.executemany("UPDATE open_vehicles SET id = NULL WHERE id = ?", found)
         # Old pages linger in the log, and old keys in an index's inner pages.
         self._db.execute("VACUUM")
         if self._one("PRAGMA wal_checkpoint(TRUNCATE)"):
@@ -202,6 +192,7 @@ class Store:
                 doomed = [] if crops else [(number,) for number, _ in oldest]
             if doomed:
                 self._delete(doomed)
+                db.execute("DELETE FROM open_vehicles WHERE id <= ?", doomed[-1])
                 db.execute("DELETE FROM gaps WHERE last <= ?", doomed[-1])
                 db.execute("INSERT INTO gaps (first, last) VALUES (0, ?)", doomed[-1])
         self._db.executescript("PRAGMA incremental_vacuum")
@@ -212,10 +203,34 @@ class Store:
         pages = self._one("PRAGMA page_count") - self._one("PRAGMA freelist_count")
         return pages * self._one("PRAGMA page_size")
 
+    def _insert(self, record: Record, clock: float) -> bool:
+        db, message = self._db, record.message
+        number, camera, kind = message["event_id"], message["camera"], kind_of(message)
+        vehicle = message["vehicle" if kind == "access" else "id"]
+        self._raise_mark(f"vehicle {camera}", vehicle)
+        self._raise_mark("event", number)
+        its_row = "FROM open_vehicles WHERE (camera, vehicle) = (?, ?)"
+        erased = db.execute(f"SELECT 1 {its_row} AND id IS NULL", (camera, vehicle)).fetchone()
+        if kind == "confirmed":
+            db.execute("REPLACE INTO open_vehicles VALUES (?, ?, ?)", (camera, vehicle, number))
+        elif kind == "ended":
+            db.execute(f"DELETE {its_row}", (camera, vehicle))
+        if erased and kind != "confirmed":
+            return False
+        time = message.get("last_seen", message["published_at"])
+        row = (number, fold(message["text"]), time, camera, kind, vehicle)
+        db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
+        db.execute("INSERT INTO bodies VALUES (?, ?, ?)", (number, clock, json.dumps(message)))
+        if record.crop is not None:  # without its event, nothing would ever erase or evict it
+            db.execute(
+                "REPLACE INTO crops SELECT id, ? FROM events WHERE id = ?",
+                (record.crop, record.crop_id),
+            )
+        return True
+
     def _delete(self, numbers: list[tuple[int]]) -> None:
         for table in ("events", "bodies", "crops"):
             self._db.executemany(f"DELETE FROM {table} WHERE id = ?", numbers)
-        self._db.execute("DELETE FROM open_vehicles WHERE id NOT IN (SELECT id FROM events)")
 
     def _raise_mark(self, name: str, value: int) -> None:
         self._db.execute(
