@@ -339,7 +339,7 @@ def test_no_crop_outlives_an_erasure_because_its_first_event_was_evicted(tmp_pat
 
 def test_an_event_that_the_broker_forbids_is_kept_until_it_is_allowed(tmp_path):
     rules = tmp_path / "rules"
-    rules.write_text("topic read #\n")
+    rules.write_text("topic read #\ntopic write homeassistant/#\ntopic write +/+/availability\n")
     broker = Broker(tmp_path, f"acl_file {rules}\n")
     with Site(tmp_path / "state", mqtt={"host": "127.0.0.1", "port": broker.port}) as site:
         with broker:

@@ -8,7 +8,7 @@ const rows = new Map();
 let searches = 0, oldest = 0, typing;
 
 function row(event) {
-  const item = copyOf("vehicle"), seen = new Date(1000 * event.last_seen);
+  const item = copyOf("vehicle"), seen = new Date(1000 * event.first_seen);
   const today = seen.toDateString() === new Date().toDateString();
   const facts = [event.camera, event.direction, `${Math.floor(100 * event.confidence)}%`];
   item.querySelector(".plate").textContent = event.text;
