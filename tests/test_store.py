@@ -278,7 +278,8 @@ def test_a_store_in_clear_is_not_served_as_pseudonymous(tmp_path):
         Site(tmp_path, privacy={"pseudonymous": True})
 
 
-def test_events_are_searched_and_exported_as_text(tmp_path):
+def test_events_are_searched_and_exported_as_text(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     with Site(tmp_path) as site:
         site.see("AB0123", ago=7300)
         site.see("0012E5", name='=HYPERLINK("x")')

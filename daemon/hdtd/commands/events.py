@@ -1,5 +1,6 @@
 """`hdtd events`: search, export and erase, whether or not the daemon is running."""
 
+import codecs
 import csv
 import re
 import sqlite3
@@ -68,9 +69,10 @@ class Archive:
         except ValueError as error:
             raise UsageError(str(error)) from error
         if as_csv:
-            sys.stdout.write("\ufeff")  # without it, Excel takes UTF-8 names for another encoding
-            csv.writer(sys.stdout).writerow(_COLUMNS)
-            csv.writer(sys.stdout).writerows(map(_row, self._store.search(query)))
+            # Whatever the locale: without the mark, Excel takes UTF-8 names for another encoding.
+            writer = csv.writer(codecs.getwriter("utf-8-sig")(sys.stdout.buffer))
+            writer.writerow(_COLUMNS)
+            writer.writerows(map(_row, self._store.search(query)))
         else:
             for message in self._store.search(query):
                 print_message("", message)

@@ -53,7 +53,7 @@ class Journal:
         self.unstored: deque[Message] = deque(maxlen=_MOST_UNSTORED)
         self.failing = False
         self._waiting: deque[tuple[float, Message]] = deque()
-        self._turn = threading.Lock()
+        self._turn = threading.Condition()
         self._queue: queue.SimpleQueue[Record | None] = queue.SimpleQueue()
         self._gap: tuple[int, int] | None = None
         self._clock = _StoreClock(self.store)
@@ -81,6 +81,12 @@ class Journal:
             while self._waiting and time.monotonic() - self._waiting[0][0] > _PATIENCE_SECONDS:
                 self._metrics.unstored.inc()
                 self._release_next(stored=False)
+
+    def settle(self) -> None:
+        """Return once every event so far has been released, which takes a second at most."""
+        with self._turn:
+            self._turn.wait_for(lambda: not self._waiting, _PATIENCE_SECONDS)
+        self.hurry()
 
     def close(self) -> None:
         """Write and release what is waiting."""
@@ -128,6 +134,7 @@ class Journal:
             self.unstored.append(message)
         self.released_through = message["event_id"]
         self._release(message)
+        self._turn.notify_all()
 
     def _tidy(self) -> bool:
         limits = self._limits

@@ -79,6 +79,9 @@ class Office(contextlib.AbstractContextManager["Office"]):
         if message["type"] in ("vehicle", "access"):
             self._record(message)
             return
+        ending = message["type"] == "status" and message["state"] == "ended"
+        if ending and self.journal is not None:  # a subscriber may stop listening at this
+            self.journal.settle()
         self._broadcast(topic, message)
         if self._mqtt and message["type"] != "frame":
             self._mqtt.show(message)
