@@ -7,7 +7,6 @@ from train and scored on dev, and the supervised model is saved if MODEL is give
 processor, so other work on the machine hardly changes them.
 """
 
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -16,7 +15,6 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from timing import milliseconds  # isort: skip
 from timing import milliseconds  # isort: skip
 import cv2
 import numpy as np
