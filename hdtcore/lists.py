@@ -36,6 +36,7 @@ _HEADINGS = {
     ),
 }
 _SEPARATORS = re.compile(r"[\s.·_\u2010-\u2015-]")
+_ANY_DATE = re.compile(r"\d{4}([./-])\d\d?\1\d\d?\b|\d\d?([./-]) ?\d\d?\2 ?\d{2,4}\b")
 _DAY_FIRST_OR_NOT = re.compile(
     r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4})(?: (\d{1,2}):(\d\d)(?::\d\d)?)?"
 )
@@ -83,6 +84,13 @@ def read_list(path: Path) -> PlateList:
     for heading in rows[0][1].keys() - _HEADINGS.keys() if rows else ():
         if re.search(r"valid|expir|until|\b(till|ends?)\b", heading):
             raise DataError(f"{path}: call the column {heading!r} 'valid from' or 'valid until'")
+        if "valid until" not in rows[0][1] and any(
+            _ANY_DATE.match(row.get(heading, "")) for _, row in rows
+        ):
+            raise DataError(
+                f"{path}: the column {heading!r} holds dates; call it 'valid until' if passes end"
+                " then, or else add an empty column of that name"
+            )
     first_lines: dict[str, tuple[int, str, str]] = {}
     for line, row in rows:
         try:

@@ -103,3 +103,11 @@ def test_a_title_that_could_be_a_heading_does_not_hide_the_dates(tmp_path, separ
     plates = load(tmp_path, text.replace(",", separator))
 
     assert (list(plates.entries), plates.find(["AB1"], at("2021-01-01"))) == (["AB1"], None)
+
+
+@pytest.mark.parametrize("date", ["2020-01-31", "31.1.2020", "1/31/20 18:00"])
+def test_dates_under_an_unknown_heading_do_not_make_a_pass_last_for_ever(tmp_path, date):
+    with pytest.raises(DataError, match="'platnost do' holds dates"):
+        load(tmp_path, f"plate,Platnost do\nAB123CD,{date}\n")
+
+    assert load(tmp_path, f"plate,Added,valid until\nAB123CD,{date},\n").find(["AB123CD"], 0)

@@ -182,6 +182,23 @@ def test_a_webhook_gets_signed_events_in_order_through_an_outage_and_a_restart(t
         assert headers["Idempotency-Key"] == str(json.loads(body)["event_id"])
 
 
+def test_events_that_were_evicted_before_a_sink_took_them_are_reported(tmp_path, caplog):
+    with webhook() as receiver:
+        receiver.status = 500
+        with Site(tmp_path, **hook(receiver)) as site:
+            site.see("LOST1")
+            until(lambda: receiver.tries)
+        store = Store(tmp_path)
+        store.evict(math.inf, math.inf)
+        store.close()
+        receiver.status = 200
+        with Site(tmp_path, **hook(receiver)) as site:
+            site.see("KEPT2")
+            until(lambda: len(receiver.taken) == 2)
+
+    assert caplog.text.count("webhooks.barrier: events up to 2 left the store unsent") == 1
+
+
 def test_a_webhook_gets_no_late_access_no_replay_and_is_not_followed_elsewhere(tmp_path):
     with (
         webhook() as receiver,

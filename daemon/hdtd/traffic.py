@@ -82,7 +82,7 @@ def write_clip(
             stream.set_display_rotation(rotation)
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             picture = av.VideoFrame.from_ndarray(frame, "gray" if frame.ndim == 2 else "bgr24")
             container.mux(stream.encode(picture))
         container.mux(stream.encode(None))

@@ -116,6 +116,8 @@ class Courier:
         try:
             self._outlet.connect()
             while batch := self._next_batch():
+                if lost := self._store.last_lost(self._cursor, batch[0]["event_id"] - 1):
+                    log.error("%s: events up to %d left the store unsent", self.name, lost)
                 for message in batch:
                     if self._wanted(message):
                         self._outcomes[self._deliver(message)].inc()
