@@ -99,7 +99,7 @@ def test_an_object_keeps_its_track_in_video(taught):
 
 
 def test_a_doubtful_object_is_shown_in_video_only_once_it_has_been_likely(taught):
-    (found,), tracker, shown = taught.parse(example(2).image), ObjectTracker(), []
+    (found,), tracker, shown = taught.parse(example(2).image), ObjectTracker(1), []
 
     for index, confidence in enumerate([0.2, 0.4, 0.7, 0.2]):
         tracker.update([replace(found, confidence=confidence)], index / 25, (320, 240))

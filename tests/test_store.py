@@ -188,7 +188,7 @@ def test_events_that_were_evicted_before_a_sink_took_them_are_reported(tmp_path,
         with Site(tmp_path, **hook(receiver)) as site:
             site.see("LOST1")
             until(lambda: receiver.tries)
-        store = Store(tmp_path)
+        last, store = site.published[-1]["event_id"], Store(tmp_path)
         store.evict(math.inf, math.inf)
         store.close()
         receiver.status = 200
@@ -196,7 +196,7 @@ def test_events_that_were_evicted_before_a_sink_took_them_are_reported(tmp_path,
             site.see("KEPT2")
             until(lambda: len(receiver.taken) == 2)
 
-    assert caplog.text.count("webhooks.barrier: events up to 2 left the store unsent") == 1
+    assert caplog.text.count(f"webhooks.barrier: events up to {last} left the store unsent") == 1
 
 
 def test_a_webhook_gets_no_late_access_no_replay_and_is_not_followed_elsewhere(tmp_path):
