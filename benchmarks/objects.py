@@ -142,11 +142,8 @@ def compare_with_root(parser: ObjectParser, examples: list[Example]) -> None:
     """Print how the best window's leaves do when they stay where the root's template has them."""
     errors, usual = [], parser.model.shapes.mean(0)
     for example in examples:
-        finds = sorted(
-            parser.finds(example.image), key=lambda find: -np.dot(parser.model.presence, find.cues)
-        )
         truth = true_leaves(parser.model, example)
-        for find in finds[:1]:
+        for _, find in parser.ranked(example.image)[:1]:
             both = (usual, find.parse.states[: len(usual), :2])
             errors.append(
                 [

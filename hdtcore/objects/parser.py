@@ -73,11 +73,8 @@ class ObjectParser:
 
     def parse(self, image: Image, hints: Hints | None = None) -> list[Object]:
         """Return the objects in a uint8 BGR or grey image, best first."""
-        finds = [
-            (chance(self.model.presence, find.cues), find) for find in self.finds(image, hints)
-        ]
         objects: list[Object] = []
-        for confidence, find in sorted(finds, key=lambda pair: -pair[0]):
+        for confidence, find in self.ranked(image, hints):
             apart = all(containment(find.box, other.box) < 0.5 for other in objects)
             if confidence >= self.model.least_confidences[bool(objects)] and apart:
                 objects.append(self.describe(find, confidence))
@@ -85,8 +82,7 @@ class ObjectParser:
 
     def parse_crop(self, image: Image) -> list[Object]:
         """Return the best object in an image that is known to show one."""
-        finds = [(chance(self.model.presence, find.cues), find) for find in self.finds(image)]
-        return [self.describe(find, odds) for odds, find in sorted(finds, key=lambda p: -p[0])[:1]]
+        return [self.describe(find, confidence) for confidence, find in self.ranked(image)[:1]]
 
     def segment(self, image: Image, found: Object) -> Flags:
         """Return the mask of one of the objects that `parse` found in this image."""
@@ -97,6 +93,12 @@ class ObjectParser:
         picture = cv2.cvtColor(self.model.picture.astype(np.uint8), cv2.COLOR_BGR2YCrCb)
         self._scanner(picture, 4.0, 0.0)
         self._compose(picture, self._lead(picture, Proposal(Place(0, 0, 1), 0, 0), 1))
+
+    def ranked(self, image: Image, hints: Hints | None = None) -> list[tuple[float, Find]]:
+        """Return every find with its confidence, best first."""
+        presence = self.model.presence
+        scored = ((chance(presence, find.cues), find) for find in self.finds(image, hints))
+        return sorted(scored, key=lambda pair: -pair[0])
 
     def finds(self, image: Image, hints: Hints | None = None) -> Iterator[Find]:
         """Yield everything that was worth composing, before any is refused."""
