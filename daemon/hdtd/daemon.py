@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import logging
-import os
 import signal
 import socket
 import tempfile
@@ -15,23 +14,18 @@ import msgpack
 import zmq
 
 from hdtd.config import Config
-from hdtd.errors import CommandError
+from hdtd.errors import AddressError, CommandError
 from hdtd.events.office import Office
 from hdtd.hub import Hub
 from hdtd.messages import Message
 from hdtd.metrics import Metrics
-from hdtd.sections import host_and_port
-from hdtd.web.api import Api, add_api
+from hdtd.web.api import Api
 from hdtd.web.audience import Audience
-from hdtd.web.server import make_app, serving
+from hdtd.web.server import listen, serving
 
 log = logging.getLogger(__name__)
 
 _FLUSH_MILLISECONDS = 1000
-
-
-class AddressError(CommandError):
-    """An address cannot be bound."""
 
 
 class Daemon(contextlib.AbstractContextManager["Daemon"]):
@@ -48,7 +42,7 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
         with contextlib.ExitStack() as stack:
             for number in (signal.SIGINT, signal.SIGTERM):
                 stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
-            listener = stack.enter_context(_listen(config.http.bind))
+            listener = stack.enter_context(listen(config.http))
             # A second bind would silently take over an ipc path, so each run has a private folder.
             # It is under /tmp because such a path may have only about a hundred characters.
             short = len(tempfile.gettempdir()) < 60
@@ -67,11 +61,11 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
             office = stack.enter_context(Office(config, self._broadcast, metrics))
             self._hub = Hub(config, router, office, self._audience, metrics)
             stack.callback(self._hub.close)
-            app = make_app(self._hub, metrics, self._between_turns)
-            add_api(app, Api(config, self._hub, office, self._audience))
-            stack.enter_context(serving(app, listener))
+            api = Api(config, self._hub, office, self._audience)
+            self.url = stack.enter_context(
+                serving(config, listener, api, self._hub, metrics, self._between_turns)
+            )
             self.endpoint = self._publisher.getsockopt_string(zmq.LAST_ENDPOINT)
-            self.url = f"http://{config.http.bind.rpartition(':')[0]}:{listener.getsockname()[1]}"
             self._resources = stack.pop_all()
 
     def __exit__(self, *_: object) -> None:
@@ -124,14 +118,3 @@ def _is_taken(path: Path) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(1)
         return probe.connect_ex(str(path)) != errno.ECONNREFUSED
-
-
-def _listen(address: str) -> socket.socket:
-    host, port = host_and_port(address)
-    try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
-        raise AddressError(f"cannot serve HTTP on {address}: {cause}") from error

@@ -19,6 +19,10 @@ class UsageError(CommandError):
     status = 2
 
 
+class AddressError(CommandError):
+    """An address cannot be bound."""
+
+
 def complain(fault: object) -> None:
     """Print a fault as one line on standard error, without any URL's password or query."""
     print("hdtd:", redact(" ".join(str(fault).splitlines())), file=sys.stderr)

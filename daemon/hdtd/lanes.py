@@ -13,7 +13,7 @@ from hdtcore.geometry import Box, merge_boxes
 from hdtcore.parsers import COLOUR_KINDS
 from hdtcore.results import Found
 from hdtd import wire
-from hdtd.config import Camera
+from hdtd.camera import Camera
 from hdtd.events.office import Office
 from hdtd.events.passages import Passages
 from hdtd.messages import Reporter

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -46,6 +46,13 @@ def host_and_port(address: str) -> tuple[str, int]:
     if not match or int(match[3]) > 65535:
         raise ValueError(f"expected HOST:PORT, with a port up to 65535, got {address!r}")
     return match[1] or match[2], int(match[3])
+
+
+def expect_name(setting: str, name: str | None, known: Collection[str]) -> None:
+    """Raise unless a setting is empty or names something that is defined."""
+    if name is not None and name not in known:
+        choice = f"expected one of {', '.join(known)}" if known else "none is defined"
+        raise ValueError(f"{setting}: no {name!r}; {choice}")
 
 
 Name = Annotated[str, AfterValidator(_name)]

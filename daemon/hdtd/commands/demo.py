@@ -14,7 +14,8 @@ from rich.console import Console
 from hdtcore.plates.alphabet import fold
 from hdtd.commands.watch import subscription
 from hdtd.config import make_config
-from hdtd.daemon import AddressError, Daemon
+from hdtd.daemon import Daemon
+from hdtd.errors import AddressError
 from hdtd.messages import Message
 from hdtd.traffic import Traffic, write_clip
 

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from hdtcore import Plate, Stream, Update, Vehicle
 from hdtcore.results import Presence
 from hdtd import wire
-from hdtd.config import Camera
+from hdtd.camera import Camera
 from hdtd.events.office import Office
 from hdtd.messages import Message, Reporter
 from hdtd.metrics import CameraMetrics

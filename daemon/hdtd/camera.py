@@ -1,0 +1,139 @@
+"""One camera's table of the configuration."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import (
+    AwareDatetime,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from hdtcore import ModelError
+from hdtcore.models.archive import SHIPPED, read_archive
+from hdtcore.plates.formats import Format, formats_for
+from hdtcore.tracking.zones import Layout, Line, Zone
+from hdtd.sections import (
+    AccessSection,
+    LineSection,
+    Name,
+    Section,
+    Texts,
+    ZoneSection,
+    base_folder,
+    expect_name,
+)
+from hdtd.sources import Source
+
+
+def _source(value: object, info: ValidationInfo) -> Source:
+    if type(value) not in (str, int):
+        raise ValueError("expected a URL, a webcam's index or a file")
+    return Source.parse(str(value), base_folder(info))
+
+
+def _size(value: object) -> tuple[int, int] | None:
+    """Take "640x480" or [640, 480]."""
+    sides = re.fullmatch(r"\W*([1-9]\d{1,3})\s*[xX\u00d7*,]\s*([1-9]\d{1,3})\W*", str(value))
+    if value is not None and not sides:
+        raise ValueError(f'expected a width and a height, such as "640x480", got {value!r}')
+    return sides and (int(sides[1]), int(sides[2]))
+
+
+class Camera(Section, frozen=True):
+    """`[cameras.NAME]`."""
+
+    source: Annotated[Source, BeforeValidator(_source)]
+    parsers: tuple[str, ...] = ("plates",)
+    loop: bool = False
+    start_time: AwareDatetime | None = None
+    size: Annotated[tuple[int, int] | None, BeforeValidator(_size)] = None
+    fps: Annotated[float, Field(gt=0, le=1000, strict=True)] | None = None
+    mirror: bool = False
+    smoothing: bool = True
+    countries: Texts = ()
+    patterns: Texts = ()
+    zones: dict[Name, ZoneSection] = {}
+    lines: dict[Name, LineSection] = {}
+    access: AccessSection | None = None
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Each parser's kind."""
+        return {parser: read_archive(parser).kind for parser in self.parsers}
+
+    @property
+    def reads_plates(self) -> bool:
+        """Whether one of its parsers is of plates."""
+        return "plates" in self.kinds.values()
+
+    @property
+    def formats(self) -> tuple[Format, ...]:
+        """Those of its countries and patterns."""
+        return formats_for(self.countries, self.patterns)
+
+    @property
+    def layout(self) -> Layout:
+        """Its zones and lines."""
+        return Layout(
+            [Zone(name, zone.polygon, zone.exclude) for name, zone in self.zones.items()],
+            [
+                Line(name, *own.points, own.forward, own.backward)
+                for name, own in self.lines.items()
+            ],
+        )
+
+    @property
+    def feed(self) -> Source:
+        """The source, with the settings that capture needs."""
+        return replace(self.source, size=self.size, fps=self.fps, mirror=self.mirror)
+
+    @field_validator("parsers", mode="before")
+    @classmethod
+    def _models(cls, value: object, info: ValidationInfo) -> list[str]:
+        names = [value] if isinstance(value, str) else value
+        if not (isinstance(names, list) and names and all(isinstance(name, str) for name in names)):
+            raise ValueError('expected a list of one or more names, such as ["plates"]')
+        models = [
+            name.lower() if name.lower() in SHIPPED else str(base_folder(info) / name)
+            for name in names
+        ]
+        try:
+            kinds = [read_archive(model).kind for model in models]
+        except ModelError as error:
+            raise ValueError(str(error)) from error
+        if twice := [kind for kind in kinds if kinds.count(kind) > 1 and kind != "objects"]:
+            raise ValueError(f"expected one parser of each kind but objects, got two of {twice[0]}")
+        return list(dict.fromkeys(models))
+
+    @model_validator(mode="after")
+    def _settings_fit_the_source(self) -> "Camera":
+        if self.source.live and (self.loop or self.start_time):
+            raise ValueError("loop and start_time are for files, and this source is live")
+        if self.source.kind != "webcam" and (self.size or self.fps):
+            raise ValueError(
+                f"size and fps are for webcams, and this source is a {self.source.kind}"
+            )
+        if self.mirror and self.reads_plates:
+            raise ValueError("mirror would reverse the plates' text; leave out one or the other")
+        if self.loop and self.start_time:
+            raise ValueError("give loop or start_time, not both: each pass would repeat the times")
+        return self
+
+    @model_validator(mode="after")
+    def _traffic_settings_fit(self) -> "Camera":
+        layout = self.layout
+        if (self.formats or layout.zones or layout.lines or self.access) and not self.reads_plates:
+            raise ValueError("countries, patterns, zones, lines and access need a parser of plates")
+        if self.access is not None:
+            expect_name(
+                "access.zone", self.access.zone, [z.name for z in layout.zones if not z.exclude]
+            )
+            ways = [way for line in layout.lines for way in (line.forward, line.backward)]
+            expect_name("access.direction", self.access.direction, ways)
+        return self
