@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 4
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint clean
@@ -7,8 +8,10 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.run
 	$(BIN)/hdtd demo
 
+# Many tests wait on daemons, so four workers keep two cores busy. A file stays on one worker, so
+# that its tests share their daemon and models.
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
 lint: $(VENV)/.train
 	$(BIN)/ruff check .

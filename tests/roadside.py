@@ -3,32 +3,20 @@
 import contextlib
 import http.server
 import json
-import os
 import queue
-import shutil
 import socket
 import subprocess
 import threading
 import time
 
 import cv2
-import pytest
 from paho.mqtt import client as paho
 
+from programs import need
 from running import until
 from scenery import backdrop
 
 _PART = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n"
-
-
-def program(*names):
-    """Return a program's path. Without it the test is skipped, unless all must run."""
-    folders = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
-    for name in names:
-        if path := shutil.which(name, path=folders):
-            return path
-    give_up = pytest.fail if os.environ.get("HDTD_REQUIRE_PROGRAMS") else pytest.skip
-    return give_up(f"{names[0]} is not installed")
 
 
 @contextlib.contextmanager
@@ -95,7 +83,7 @@ class Broker:
     """Mosquitto, which keeps its sessions while it is stopped."""
 
     def __init__(self, folder, settings=""):
-        self._program = program("mosquitto")
+        self._program = need("mosquitto")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self._settings = folder / "mosquitto.conf"

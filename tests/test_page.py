@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hdtd.config import make_config
-from roadside import program
+from programs import need
 from running import camera, daemon
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -15,7 +15,7 @@ NAME = "<img src=x onerror=alert(1)>"
 
 
 def test_the_page_shows_searches_and_draws(tmp_path, clip, traffic):
-    chromium = program("chromium", "chromium-browser")
+    chromium = need("chromium", "chromium-browser")
     (tmp_path / "staff.csv").write_text(
         "plate,name\n" + "".join(f"{text},{NAME}\n" for text in traffic.texts)
     )

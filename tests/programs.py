@@ -1,0 +1,15 @@
+"""Finding the outside programs that tests run. `.ci/run` installs them all."""
+
+import os
+import shutil
+
+import pytest
+
+
+def need(name, *aliases):
+    """Return a program's path, or skip the test on a machine without it."""
+    folders = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    for candidate in (name, *aliases):
+        if path := shutil.which(candidate, path=folders):
+            return path
+    return pytest.skip(f"{name} is not installed")
