@@ -1,22 +1,25 @@
 """A capture process: decodes one source, and sends the hub the frames that changed."""
 
-import contextlib
 import math
 import signal
 import time
 
-import zmq
-
 from hdtcore.tracking.changes import ChangeGate
-from hdtd import wire
+from hdtd.capture_wire import Captured, CaptureOrders, Refusal, SourceState, Stamp, State
 from hdtd.child import join_hub
-from hdtd.decoding import Frame, read_frames
+from hdtd.decoding import TIMEOUT_SECONDS, read_frames
+from hdtd.frames import Frame
+from hdtd.freezing import FreezeClock
 from hdtd.pictures import small_jpeg
-from hdtd.sources import SourceError
+from hdtd.sources import RefusedError, SourceError
+from hdtd.uplink import Uplink
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 10.0
+# Cameras lock an account after a few wrong passwords, often for half an hour.
+_FIRST_REFUSAL_SECONDS, _LONGEST_REFUSAL_SECONDS = 300.0, 2400.0
 _STABLE_SECONDS = 5.0
-_KEEP_ALIVE_SECONDS = 2.0
+_STUCK_SECONDS = 2.5 * TIMEOUT_SECONDS  # connecting and probing may each take a timeout
+_PERMISSION_SECONDS = 300.0  # opening a webcam blocks while the system asks its user
 _PREVIEW_SECONDS, _PREVIEW_SIDE = 0.09, 800
 _CLOCK_DRIFT = 1e-3
 
@@ -24,11 +27,10 @@ _CLOCK_DRIFT = 1e-3
 class Capture:
     """Plays a file or follows a live source."""
 
-    def __init__(self, hub: zmq.Socket[bytes], orders: wire.CaptureOrders) -> None:
+    def __init__(self, hub: Uplink, orders: CaptureOrders) -> None:
         self._hub, self._orders = hub, orders
-        self._gate, self._wishes = ChangeGate(), wire.Insist(pixels=False, previews=False)
+        self._gate, self._freeze = ChangeGate(), FreezeClock()
         self._previewed_at = -math.inf
-        self._spoke_at = time.monotonic()
 
     def play_file(self) -> None:
         """Send a file at its own pace, once or for ever."""
@@ -45,82 +47,105 @@ class Capture:
         """Send a live source's frames, and reconnect for ever."""
         pause = _FIRST_RETRY_SECONDS
         while True:
+            if refusal := self._hub.refusal:
+                self._report("lost", refusal.reason)
+                self._sleep(refusal.until - time.monotonic())
             self._report("connecting")
-            began, anchor, reason = time.monotonic(), math.inf, "the stream closed"
             try:
-                for frame in read_frames(self._orders.source):
-                    # The least delayed frame ties pts to our clock, so a backlog shows as lag.
-                    # The tie gives way slowly, or a slow camera clock would look like one too.
-                    drifted = frame.pts * (1 + _CLOCK_DRIFT)
-                    anchor = min(anchor, time.monotonic() - drifted)
-                    self._send(frame, anchor + drifted, first=frame.index == 0)
-                    if time.monotonic() - began > _STABLE_SECONDS:
-                        pause = _FIRST_RETRY_SECONDS
-            except SourceError as error:
-                reason = str(error)
+                lasted, reason = self._follow_once()
+            except RefusedError as error:
+                self._note_refusal(error)
+                continue
+            self._hub.refusal = None
+            if lasted > _STABLE_SECONDS:
+                pause = _FIRST_RETRY_SECONDS
             self._report("lost", reason)
-            time.sleep(pause)
+            self._sleep(pause)
             pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
+
+    def _follow_once(self) -> tuple[float, str]:
+        """Send one connection's frames; return how long they lasted, and why they stopped."""
+        source, anchor, lasted = self._orders.source, math.inf, 0.0
+        self._hub.vouch(_PERMISSION_SECONDS if source.kind == "webcam" else _STUCK_SECONDS)
+        try:
+            for frame in read_frames(source, self._progress):
+                # The least delayed frame ties pts to our clock, so a backlog shows as lag.
+                # The tie gives way slowly, or a slow camera clock would look like one too.
+                drifted = frame.pts * (1 + _CLOCK_DRIFT)
+                anchor, lasted = min(anchor, time.monotonic() - drifted), frame.pts
+                self._hub.refusal = None
+                self._send(frame, anchor + drifted, first=frame.index == 0)
+        except RefusedError:
+            raise
+        except SourceError as error:
+            return lasted, str(error)
+        return lasted, "the stream closed"
+
+    def _note_refusal(self, error: RefusedError) -> None:
+        last = self._hub.refusal
+        pause = min(2 * last.seconds, _LONGEST_REFUSAL_SECONDS) if last else _FIRST_REFUSAL_SECONDS
+        reason = f"{error}; waiting {pause / 60:g} minutes, so as not to be locked out"
+        self._hub.refusal = Refusal(reason, pause, time.monotonic() + pause)
+        self._hub.pulse()  # the hub hands it to any process that replaces this one
 
     def _play_once(self, first_frame: int) -> None:
         anchor = pts = step = 0.0
-        for frame in read_frames(self._orders.source):
+        self._progress()
+        for frame in read_frames(self._orders.source, self._progress):
             pts, step = frame.pts, frame.pts - pts
             if frame.index < first_frame:
-                self._keep_alive()
                 continue
             if frame.index == first_frame:
                 anchor = time.monotonic() - pts
-            while (wait := anchor + pts - time.monotonic()) > 0:
-                time.sleep(min(wait, _KEEP_ALIVE_SECONDS))
-                self._keep_alive()
+            self._sleep(anchor + pts - time.monotonic())
             self._send(frame, anchor + pts, first=frame.index == first_frame)
         if self._orders.loop:
-            time.sleep(min(step or 1.0, 1.0))  # the last frame has its time too
+            self._sleep(min(step or 1.0, 1.0))  # the last frame has its time too
 
-    def _keep_alive(self) -> None:
-        """Tell the hub that skipping frames, or a long gap in a recording, is no hang."""
-        if time.monotonic() - self._spoke_at >= _KEEP_ALIVE_SECONDS:
-            self._report("live")
+    def _progress(self) -> None:
+        self._hub.vouch(_STUCK_SECONDS)
+
+    def _sleep(self, seconds: float) -> None:
+        if seconds > 0:
+            self._hub.vouch(seconds + _STUCK_SECONDS)
+            time.sleep(seconds)
 
     def _send(self, frame: Frame, due: float, *, first: bool) -> None:
         if first:
             self._gate = ChangeGate()
             self._report("live")
-        with contextlib.suppress(zmq.Again):
-            while True:
-                request = wire.decode(self._hub.recv(zmq.NOBLOCK))
-                assert isinstance(request, wire.Insist)
-                self._wishes = request
-        start = self._orders.start_time
-        captured_at = time.time() - (time.monotonic() - due) if start is None else start + frame.pts
-        height, width = frame.grey.shape
-        stamp = wire.Stamp(frame.index, frame.pts, captured_at, width, height)
-        self._spoke_at = time.monotonic()
-        changes = self._gate.check(frame.grey, frame.pts, insist=self._wishes.pixels)
+        now, start, wishes = time.monotonic(), self._orders.start_time, self._hub.wishes()
+        captured_at = time.time() - (now - due) if start is None else start + frame.pts
+        height, width = frame.luma.shape
+        stamp = Stamp(frame.index, frame.pts, captured_at, width, height)
+        changes = self._gate.check(frame.luma, frame.pts, insist=wishes.pixels)
+        moved = bool(changes) and not first
+        self._hub.frozen_seconds = self._freeze.seconds(frame.luma, now, moved=moved)
         preview = None
-        if self._wishes.previews and self._spoke_at - self._previewed_at >= _PREVIEW_SECONDS:
-            preview, self._previewed_at = small_jpeg(frame.colour(), _PREVIEW_SIDE), self._spoke_at
+        if wishes.previews and now - self._previewed_at >= _PREVIEW_SECONDS:
+            preview, self._previewed_at = small_jpeg(frame.colour(), _PREVIEW_SIDE), now
         if changes is None:
-            self._hub.send(wire.encode(wire.Captured(stamp, due, None, preview)))
+            self._hub.send(Captured(stamp, due, None, preview))
         else:
-            header = wire.encode(wire.Captured(stamp, due, tuple(changes), preview))
             pixels = frame.colour() if self._orders.colour else frame.grey
-            self._hub.send_multipart([header, pixels.data], copy=False)
+            self._hub.send(Captured(stamp, due, tuple(changes), preview), pixels)
 
-    def _report(self, state: wire.State, reason: str | None = None) -> None:
-        self._spoke_at = time.monotonic()
-        self._hub.send(wire.encode(wire.SourceState(state, reason)))
+    def _report(self, state: State, reason: str | None = None) -> None:
+        if state != "live":
+            self._freeze, self._hub.frozen_seconds = FreezeClock(), 0.0
+        self._hub.send(SourceState(state, reason))
 
 
 def main() -> None:
     """Run until the hub ends this process."""
-    hub, orders = join_hub()
-    assert isinstance(orders, wire.CaptureOrders)
+    socket, orders = join_hub()
+    assert isinstance(orders, CaptureOrders)
+    hub = Uplink(socket, orders.refusal)
     capture = Capture(hub, orders)
     if orders.source.live:
         capture.follow_live()
     capture.play_file()
+    hub.vouch(math.inf)
     signal.pause()  # leaving now could lose the last messages
 
 

@@ -1,58 +1,35 @@
-"""Decoding any source to upright, full-range grey frames, with PyAV."""
+"""Decoding any source to frames, with PyAV."""
 
 import re
 import time
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterator
 
 import av
-import cv2
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import ColorRange
 
-from hdtcore.arrays import Image
 from hdtcore.images import MAX_PIXELS
 from hdtd import webcams
-from hdtd.sources import Source, SourceError
+from hdtd.frames import Frame
+from hdtd.sources import RefusedError, Source, SourceError
 
 TIMEOUT_SECONDS = 8.0
 """How long a live source may take to answer, or stay silent."""
 
-_LUMA_FIRST = frozenset(
-    {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12"}
-)
 # FFmpeg numbers the frames of these at 25 a second, whatever their true rate.
 _UNTIMED = frozenset({"mpjpeg", "mjpeg", "jpeg_pipe"})
 _LONGEST_LIVE_STEP = 10.0
 _LONGEST_KEYFRAME_GAP = 20.0
-_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
-@dataclass(frozen=True, slots=True)
-class Frame:
-    """A decoded frame. `pts` is seconds since the first one, and never goes back."""
-
-    index: int
-    pts: float
-    grey: Image
-    original: av.VideoFrame
-    mirrored: bool = False
-
-    def in_a_mirror(self) -> "Frame":
-        """Return the frame flipped from left to right."""
-        return replace(self, grey=cv2.flip(self.grey, 1), mirrored=True)
-
-    def colour(self) -> Image:
-        """Return the frame as upright BGR."""
-        pixels = _upright(self.original.to_ndarray(format="bgr24"), self.original)
-        return cv2.flip(pixels, 1) if self.mirrored else np.ascontiguousarray(pixels)
-
-
-def read_frames(source: Source) -> Generator[Frame, None, None]:
+def read_frames(
+    source: Source, on_packet: Callable[[], None] = lambda: None
+) -> Generator[Frame, None, None]:
     """Yield every frame, as fast as the source gives them.
 
+    `on_packet` is called for each packet, whether or not it gives a frame.
+
     Raises:
+        RefusedError: The camera did not accept the credentials.
         SourceError: It does not open, holds no video, breaks off, or is a truncated file.
     """
     is_webcam = source.kind == "webcam"
@@ -63,9 +40,11 @@ def read_frames(source: Source) -> Generator[Frame, None, None]:
     waiting_since = time.monotonic()
     try:
         with av.open(url, format=input_format, options=options, timeout=timeout) as container:
-            for frame in _frames(container, live=source.live):
-                yield frame.in_a_mirror() if source.mirror else frame
+            for frame in _frames(container, source, on_packet):
+                yield frame
                 waiting_since = time.monotonic()
+    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
+        raise RefusedError("the camera refused the user name or password") from None
     except (av.FFmpegError, OSError) as error:
         # FFmpeg reports a timeout under several names, and `str(error)` holds the whole URL.
         silent = timeout and time.monotonic() - waiting_since >= timeout
@@ -75,7 +54,10 @@ def read_frames(source: Source) -> Generator[Frame, None, None]:
         raise SourceError(webcams.explain(error) if is_webcam and not silent else cause) from None
 
 
-def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
+def _frames(
+    container: InputContainer, source: Source, on_packet: Callable[[], None]
+) -> Iterator[Frame]:
+    live = source.live
     # FFmpeg would draw a text file as a terminal's screen.
     if not container.streams.video or container.format.name == "tty":
         raise SourceError("it holds no video")
@@ -88,6 +70,7 @@ def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
     count, damaged, reached, cut_short = 0, 0, 0.0, False
     decoded_at = time.monotonic()
     for packet in _packets(container, stream):
+        on_packet()
         if live and time.monotonic() - decoded_at > _LONGEST_KEYFRAME_GAP:
             raise SourceError(f"no frame could be decoded for {_LONGEST_KEYFRAME_GAP:g} s")
         if packet.size:
@@ -104,7 +87,7 @@ def _frames(container: InputContainer, *, live: bool) -> Iterator[Frame]:
         for picture in pictures:
             decoded_at = time.monotonic()
             pts = timeline.place(_timestamp(picture, container.format.name, live=live), decoded_at)
-            yield Frame(count, pts, _upright(_luma(picture), picture), picture)
+            yield Frame(count, pts, picture, source.mirror)
             count += 1
     if not count:
         raise SourceError("no frame of it can be decoded")
@@ -167,19 +150,3 @@ def _promised_seconds(stream: av.VideoStream) -> float:
         hours, minutes, seconds = map(float, tag.groups())  # Matroska's way
         return 3600 * hours + 60 * minutes + seconds
     return float((stream.duration or 0) * (stream.time_base or 0)) if stream.frames else 0.0
-
-
-def _luma(picture: av.VideoFrame) -> Image:
-    if picture.format.name not in _LUMA_FIRST:
-        return np.ascontiguousarray(picture.to_ndarray(format="gray"))
-    plane = picture.planes[0]
-    luma = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
-    if picture.color_range == ColorRange.JPEG or "j" in picture.format.name:
-        return np.ascontiguousarray(luma)
-    gain = 255 / 219  # video range is 16 to 235
-    return cv2.addWeighted(luma, gain, luma, 0, -16 * gain)
-
-
-def _upright(pixels: Image, picture: av.VideoFrame) -> Image:
-    quarter_turns = round(picture.rotation / 90) % 4
-    return cv2.rotate(pixels, _TURNS[quarter_turns]) if quarter_turns else pixels

@@ -2,9 +2,9 @@
 
 import cv2
 
-from hdtcore import Plate
 from hdtcore.arrays import Image
 from hdtcore.geometry import grow
+from hdtcore.results import Plate
 
 _SNAPSHOT_SIDE = 320
 

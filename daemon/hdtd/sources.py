@@ -13,6 +13,10 @@ class SourceError(Exception):
     """A source cannot be opened or read. The text never holds a URL."""
 
 
+class RefusedError(SourceError):
+    """A camera did not accept the user name and password."""
+
+
 class Arguments(NamedTuple):
     """What FFmpeg opens, its input format if that must be named, and the options."""
 

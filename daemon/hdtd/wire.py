@@ -7,66 +7,16 @@ import msgpack
 from pydantic import Field, TypeAdapter
 
 from hdtcore import Hints
-from hdtcore.geometry import Box, Corners
+from hdtcore.geometry import Corners
 from hdtcore.results import Found
-from hdtd.sources import Source
-
-State = Literal["connecting", "live", "lost", "ended"]
-
-
-@dataclass(frozen=True, slots=True)
-class Stamp:
-    """Which frame, when, and of what size."""
-
-    frame: int
-    pts: float
-    captured_at: float
-    width: int
-    height: int
-
-
-@dataclass(frozen=True, slots=True)
-class CaptureOrders:
-    """Hub to a new capture process. A file resumes at `first_frame`."""
-
-    source: Source
-    loop: bool
-    start_time: float | None
-    first_frame: int
-    colour: bool
-    """Whether to send BGR, and not grey."""
-    tag: Literal["capture"] = "capture"
-
-
-@dataclass(frozen=True, slots=True)
-class Captured:
-    """Capture to hub: a frame and its changed boxes, or with None and no pixels, a tick."""
-
-    stamp: Stamp
-    due: float
-    """When it was captured, on the machine's monotonic clock."""
-    changes: tuple[Box, ...] | None
-    preview: bytes | None = None
-    """A small JPEG, now and then while someone watches."""
-    tag: Literal["captured"] = "captured"
-
-
-@dataclass(frozen=True, slots=True)
-class SourceState:
-    """Capture to hub. "ended" with a reason means that the source failed for good."""
-
-    state: State
-    reason: str | None = None
-    tag: Literal["state"] = "state"
-
-
-@dataclass(frozen=True, slots=True)
-class Insist:
-    """Hub to capture: whether to send the pixels of unchanged frames too, and previews."""
-
-    pixels: bool
-    previews: bool
-    tag: Literal["insist"] = "insist"
+from hdtd.capture_wire import Captured as Captured
+from hdtd.capture_wire import CaptureOrders as CaptureOrders
+from hdtd.capture_wire import Insist as Insist
+from hdtd.capture_wire import Pulse as Pulse
+from hdtd.capture_wire import Refusal as Refusal
+from hdtd.capture_wire import SourceState as SourceState
+from hdtd.capture_wire import Stamp as Stamp
+from hdtd.capture_wire import State as State
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +57,9 @@ class Parsed:
     tag: Literal["parsed"] = "parsed"
 
 
-Message = CaptureOrders | Captured | SourceState | Insist | WorkerOrders | Ready | Job | Parsed
+Message = (
+    CaptureOrders | Captured | SourceState | Pulse | Insist | WorkerOrders | Ready | Job | Parsed
+)
 _ADAPTER: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="tag")])
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from hdtcore import DataError
 from hdtcore.images import IMAGE_SUFFIXES
-from hdtd.decoding import Frame, read_frames
+from hdtd.decoding import read_frames
+from hdtd.frames import Frame
 from hdtd.sources import Source, SourceError
 
 _VIDEO = "mp4 m4v mov mkv webm avi ts mts m2ts mpg mpeg flv wmv asf 3gp dav y4m ogv"

@@ -1,0 +1,106 @@
+"""What the hub and its capture processes say to each other.
+
+These stand apart from `wire`, which checks them on the hub's side, so that a process for each
+camera need not hold pydantic. Capture hears only the hub that started it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import msgpack
+
+from hdtcore.geometry import Box
+from hdtd.sources import Source
+
+State = Literal["connecting", "live", "lost", "ended"]
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Which frame, when, and of what size."""
+
+    frame: int
+    pts: float
+    captured_at: float
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A camera's refusal of the password, and the pause that it earned."""
+
+    reason: str
+    seconds: float
+    until: float
+    """On the machine's monotonic clock."""
+
+
+@dataclass(frozen=True)
+class CaptureOrders:
+    """Hub to a new capture process. A file resumes at `first_frame`."""
+
+    source: Source
+    loop: bool
+    start_time: float | None
+    first_frame: int
+    colour: bool
+    """Whether to send BGR, and not grey."""
+    refusal: Refusal | None = None
+    """That of the last process's last pulse."""
+    tag: Literal["capture"] = "capture"
+
+
+@dataclass(frozen=True)
+class Captured:
+    """Capture to hub: a frame and its changed boxes, or with None and no pixels, a tick."""
+
+    stamp: Stamp
+    due: float
+    """When it was captured, on the machine's monotonic clock."""
+    changes: tuple[Box, ...] | None
+    preview: bytes | None = None
+    """A small JPEG, now and then while someone watches."""
+    tag: Literal["captured"] = "captured"
+
+
+@dataclass(frozen=True)
+class SourceState:
+    """Capture to hub. "ended" with a reason means that the source failed for good."""
+
+    state: State
+    reason: str | None = None
+    tag: Literal["state"] = "state"
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """Capture to hub, twice a second unless it is stuck, whatever the source does."""
+
+    frozen_seconds: float = 0.0
+    refusal: Refusal | None = None
+    tag: Literal["pulse"] = "pulse"
+
+
+@dataclass(frozen=True)
+class Insist:
+    """Hub to capture: whether to send the pixels of unchanged frames too, and previews."""
+
+    pixels: bool
+    previews: bool
+    tag: Literal["insist"] = "insist"
+
+
+def pack(message: Captured | SourceState | Pulse) -> bytes:
+    """Return a message as `wire.decode` reads it."""
+    return bytes(msgpack.packb(message, default=vars))
+
+
+def unpack(data: bytes) -> CaptureOrders | Insist:
+    """Return a message that `wire.encode` wrote."""
+    fields = msgpack.unpackb(data, use_list=False)
+    if fields["tag"] == "insist":
+        return Insist(**fields)
+    fields["source"] = Source(**fields["source"])
+    fields["refusal"] = fields["refusal"] and Refusal(**fields["refusal"])
+    return CaptureOrders(**fields)
