@@ -62,7 +62,13 @@ class Hub:
         self._metrics = metrics
         endpoint = router.getsockopt_string(zmq.LAST_ENDPOINT)
         self.lanes = [
-            Lane(name, camera, office, audience.show_preview, CameraMetrics(metrics, name))
+            Lane(
+                name,
+                camera,
+                office,
+                audience.show_preview,
+                CameraMetrics(metrics, name, reads_plates=camera.reads_plates),
+            )
             for name, camera in config.cameras.items()
         ]
         kinds = {parser: kind for lane in self.lanes for parser, kind in lane.camera.kinds.items()}

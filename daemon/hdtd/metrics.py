@@ -3,9 +3,11 @@
 import functools
 import platform
 import time
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from importlib.metadata import version
 from statistics import median
+from typing import TypeVar
 
 from prometheus_client import (
     CollectorRegistry,
@@ -16,11 +18,15 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
+from prometheus_client.metrics import MetricWrapperBase
 
 from hdtd.wire import Stamp
 
-DROP_REASONS = ("overload", "worker_died")
+DROP_REASONS = ("overload", "worker_died", "parser_failed", "quarantined")
+RELOAD_OUTCOMES = ("applied", "needs_restart", "refused")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
+
+Family = TypeVar("Family", bound=MetricWrapperBase)
 
 
 class Metrics:
@@ -32,16 +38,24 @@ class Metrics:
         ProcessCollector(registry=registry)
         build = {"version": version("hdtd"), "python": platform.python_version()}
         Info("hdtd_build", "The running version.", registry=registry).info(build)
+        self._labelled: defaultdict[str, list[MetricWrapperBase]] = defaultdict(list)
+
+        def register(family: Family, labels: Sequence[str]) -> Family:
+            registry.register(family)
+            for label in labels:
+                self._labelled[label].append(family)
+            return family
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(f"hdtd_{name}_total", meaning, labels, registry=registry)
+            return register(Counter(f"hdtd_{name}_total", meaning, labels, registry=None), labels)
 
         def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-            return Gauge(f"hdtd_{name}", meaning, labels, registry=registry)
+            return register(Gauge(f"hdtd_{name}", meaning, labels, registry=None), labels)
 
-        def timer(name: str, meaning: str, label: str) -> Histogram:
-            return Histogram(
-                f"hdtd_{name}_seconds", meaning, [label], registry=registry, buckets=_SECONDS
+        def timer(name: str, meaning: str, *labels: str) -> Histogram:
+            name = f"hdtd_{name}_seconds"
+            return register(
+                Histogram(name, meaning, labels, registry=None, buckets=_SECONDS), labels
             )
 
         self.captured = counter("frames_captured", "Frames decoded.", "camera")
@@ -54,10 +68,26 @@ class Metrics:
         self.reconnects = counter(
             "source_reconnects", "Attempts to connect after the first.", "camera"
         )
+        self.frozen = gauge(
+            "source_frozen_seconds", "How long the picture has been exactly the same.", "camera"
+        )
+        self.capture_restarts = counter(
+            "capture_restarts", "Capture processes that died or hung.", "camera"
+        )
         self.vehicles = counter("vehicles", "Vehicles confirmed.", "camera")
+        self.last_read = gauge(
+            "last_read_timestamp_seconds", "When a plate was last read, or the start.", "camera"
+        )
         self.parse_duration = timer("parse_duration", "One parser's time on one frame.", "parser")
-        self.workers_ready = gauge("workers_ready", "Workers that are warm.")
+        self.workers_ready = gauge("workers_ready", "Workers that are warm, local and remote.")
+        self.workers_remote = gauge("workers_remote", "Remote workers that have joined.")
+        self.workers_busy = counter("workers_busy_seconds", "Time that workers spent on frames.")
+        self.workers_refused = counter("workers_refused", "Remote workers turned away.")
         self.worker_restarts = counter("worker_restarts", "Workers that died or hung.")
+        self.reload_ok = gauge("config_reload_ok", "1 while the file last read is wholly in force.")
+        self.reload_ok.set(1)
+        reloads = counter("config_reloads", "Reloads, by result.", "outcome")
+        self.reloads = {outcome: reloads.labels(outcome) for outcome in RELOAD_OUTCOMES}
         self.crossings = counter(
             "crossings", "Plates across a line.", "camera", "line", "direction"
         )
@@ -81,11 +111,16 @@ class Metrics:
             }.items()
         }
 
+    def forget(self, label: str, value: str) -> None:
+        """Remove every series of a camera or a list that has left the configuration."""
+        for family in self._labelled[label]:
+            family.remove_by_labels({label: value})
+
 
 class CameraMetrics:
     """One camera's series."""
 
-    def __init__(self, metrics: Metrics, camera: str) -> None:
+    def __init__(self, metrics: Metrics, camera: str, *, reads_plates: bool = True) -> None:
         self.captured = metrics.captured.labels(camera)
         self.parsed = metrics.parsed.labels(camera)
         self.skipped = metrics.skipped.labels(camera)
@@ -94,6 +129,11 @@ class CameraMetrics:
         self.latency = metrics.latency.labels(camera)
         self.source_up = metrics.source_up.labels(camera)
         self.reconnects = metrics.reconnects.labels(camera)
+        self.frozen = metrics.frozen.labels(camera)
+        self.capture_restarts = metrics.capture_restarts.labels(camera)
+        self.last_read = functools.partial(metrics.last_read.labels, camera)
+        if reads_plates:
+            self.last_read().set_to_current_time()
         self.vehicles = metrics.vehicles.labels(camera)
         self.access = metrics.access.labels(camera)
         self.crossings = functools.partial(metrics.crossings.labels, camera)

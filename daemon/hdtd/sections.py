@@ -1,6 +1,7 @@
 """The configuration's tables about traffic, and what all its tables share."""
 
 import difflib
+import ipaddress
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -46,6 +47,14 @@ def host_and_port(address: str) -> tuple[str, int]:
     if not match or int(match[3]) > 65535:
         raise ValueError(f"expected HOST:PORT, with a port up to 65535, got {address!r}")
     return match[1] or match[2], int(match[3])
+
+
+def is_loopback(host: str) -> bool:
+    """Say whether only this machine can reach a host's name or address."""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def expect_name(setting: str, name: str | None, known: Collection[str]) -> None:
