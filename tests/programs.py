@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -13,3 +14,11 @@ def need(name, *aliases):
         if path := shutil.which(candidate, path=folders):
             return path
     return pytest.skip(f"{name} is not installed")
+
+
+def need_namespaces():
+    """Skip the test unless it may make network namespaces. Return the path of `ip`."""
+    ip = need("ip")
+    if subprocess.run([need("unshare"), "--net", "true"], capture_output=True).returncode:
+        pytest.skip("network namespaces need root, and CAP_SYS_ADMIN in a container")
+    return ip
