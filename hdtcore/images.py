@@ -5,23 +5,24 @@ import warnings
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import pi_heif
-import PIL.Image
-from PIL import ImageOps
 
 from hdtcore.arrays import Image
 from hdtcore.errors import DataError, ParameterError
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 MAX_PIXELS = 80_000_000
 """The largest picture that is parsed: more than twice 8K video."""
 
 _FORMATS = "jpg jpeg jfif png bmp tif tiff webp avif heic heif gif pgm ppm jp2"
 IMAGE_SUFFIXES = frozenset(f".{name}" for name in _FORMATS.split())
-
-pi_heif.register_heif_opener()  # what iPhones save
+# Pillow would try any format whatever the suffix, and hands PostScript to Ghostscript.
+_DECODERS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "HEIF")
 
 
 def to_grey(image: Image) -> Image:
@@ -71,16 +72,22 @@ def read_image(path: str | PathLike[str], *, colour: bool = False) -> Image:
 
 
 @contextlib.contextmanager
-def open_picture(path: Path, *, draft: str | None = None) -> Iterator[PIL.Image.Image]:
+def open_picture(path: Path, *, draft: str | None = None) -> Iterator["PIL.Image.Image"]:
     """Open a picture upright, and turn any failure to decode it into DataError.
 
     With a `draft` mode of "L", a JPEG's chroma is not decoded.
     """
+    # Imported late, since the daemon's processes read no picture files.
+    import pi_heif
+    import PIL.Image
+    from PIL import ImageOps
+
+    pi_heif.register_heif_opener()  # what iPhones save
     try:
         # Pillow warns of odd metadata and of sizes that are refused here anyway. Given a path
         # rather than a file, it maps raw TIFFs into memory and turns them wrongly.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            picture = PIL.Image.open(file)
+            picture = PIL.Image.open(file, formats=_DECODERS)
             if picture.width * picture.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
             picture.draft(draft, None)
@@ -97,7 +104,9 @@ def open_picture(path: Path, *, draft: str | None = None) -> Iterator[PIL.Image.
         raise DataError(f"{path}: {cause}") from error
 
 
-def _flatten(picture: PIL.Image.Image, mode: str) -> Image:
+def _flatten(picture: "PIL.Image.Image", mode: str) -> Image:
+    import PIL.Image
+
     if picture.mode.startswith(("I", "F")):  # `convert` would clip these, not scale them
         deep = np.asarray(picture, np.float32)
         picture = PIL.Image.fromarray(cv2.convertScaleAbs(deep, alpha=255 / (deep.max() or 1)))
