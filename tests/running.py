@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import msgpack
 from prometheus_client.parser import text_string_to_metric_families
 
 from hdtd.commands.watch import subscription
+from programs import need
 
 HDTD = [sys.executable, "-m", "hdtd"]
 ANY_PORTS = '[publish]\nbind = "tcp://127.0.0.1:0"\n[http]\nbind = "127.0.0.1:0"\n'
@@ -24,6 +26,11 @@ def hdtd(*arguments, timeout=120):
     return subprocess.run(
         [*HDTD, *map(str, arguments)], capture_output=True, text=True, timeout=timeout
     )
+
+
+def unprivileged():
+    """Return a prefix for a command that files' modes must bind, as they do not bind root."""
+    return [] if os.geteuid() else [need("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
 
 
 def json_lines(text):
