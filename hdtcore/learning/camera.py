@@ -62,6 +62,12 @@ def relight(rng: Rng, image: Image) -> Image:
     return cv2.convertScaleAbs(lit, alpha=gain, beta=max(0, 255 * (1 - gain)) * rng.random() ** 2)
 
 
+def underexpose(rng: Rng, image: Image) -> Image:
+    """Leave few grey levels, as deep shade does. Compression then takes far more of the detail."""
+    gain = min(1.0, log_between(rng, 5, 16) / (float(image.std()) + 1))
+    return cv2.convertScaleAbs(image, alpha=gain, beta=between(rng, 5, 50))
+
+
 def degrade(rng: Rng, image: Image, *, strength: float = 1.0) -> Image:
     """Add defocus or motion blur, sharpening, sensor noise and compression."""
     kind = rng.random()

@@ -66,7 +66,9 @@ class Training:
         """Train a net: for less time and at a lower rate, when fine-tuning."""
         steps, rate = schedule.steps, schedule.first_rate
         if self.start is not None:
-            steps, rate = int(steps * _FINE_TUNING_STEPS), rate * _FINE_TUNING_RATE
+            steps = int(steps * _FINE_TUNING_STEPS)
+            # A long run has the time to settle again after larger steps.
+            rate *= min(1.0, _FINE_TUNING_RATE * max(1.0, self.effort) ** 0.5)
         schedule = replace(schedule, steps=self._scaled(steps), first_rate=rate)
         descend(net, loss, schedule, folder=self.work, seed=self.seed, progress=self.progress)
 

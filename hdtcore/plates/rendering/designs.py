@@ -82,6 +82,9 @@ class _Press:
         if rng.random() < 0.17:
             self.ground, self.ink = self.ink, self.ground
         self.face = np.full((self.height, width), self.ground, np.float32)
+        # Where owners have plates made, the lettering may lean, or be small and wide.
+        self.slant = between(rng, 0.1, 0.35) if rng.random() < 0.05 else 0.0
+        self.lettering = between(rng, 0.55, 0.9) if rng.random() < 0.08 else 1.0
 
     def european(self, rows: int) -> list[Box]:
         """Paint country bands and return the box of each row."""
@@ -153,14 +156,21 @@ class _Press:
     def stamp(self, typeface: Typeface, text: str, box: Box) -> list[tuple[str, Box]]:
         """Emboss one row, centred in its box, and return where each character went."""
         rng = self.rng
-        line = set_line(rng, typeface, text)
+        line = set_line(rng, typeface, text, slant=self.slant)
         x, y, room, height = self.pixels(box)
-        width = round(min(room, line.aspect * height * between(rng, 0.8, 1.4)))
+        y, height = y + height * (1 - self.lettering) / 2, height * self.lettering
+        width = round(min(room, line.aspect * height * between(rng, 0.8, 1.4) / self.lettering))
         x = round(x + (room - width) * between(rng, 0.35, 0.65))
         if rng.random() < 0.4:
             dx, dy = rng.integers(-2, 3, 2).tolist()
             paint(self.face, line.mask, (x + dx, y + dy, width, height), between(rng, 0, 255))
-        paint(self.face, line.mask, (x, y, width, height), self.ink)
+        mask = line.mask
+        if rng.random() < 0.15:  # paint wears off the raised characters, in patches or in flakes
+            grain = pick(rng, [3, 5, 12])
+            wear = rng.random((len(mask) // grain, mask.shape[1] // grain + 1), np.float32)
+            left_on = (cv2.resize(wear, mask.shape[::-1]) * 5 - between(rng, 0, 1.3)).clip(0.15, 1)
+            mask = (mask * left_on).astype(np.uint8)
+        paint(self.face, mask, (x, y, width, height), self.ink)
         return [
             (character, (x - 0.5 + left * width, y, (right - left) * width, height))
             for character, left, right in line.spans

@@ -24,7 +24,7 @@ class Line:
         return float(self.mask.shape[1] / self.mask.shape[0])
 
 
-def set_line(rng: Rng, typeface: Typeface, text: str) -> Line:
+def set_line(rng: Rng, typeface: Typeface, text: str, *, slant: float = 0.0) -> Line:
     """Lay out letters, digits and the marks that `texts` describes."""
     spacing = np.zeros((GLYPH_HEIGHT, int(between(rng, 2, 9))), np.uint8)
     pieces, spans, x, small = [], [], 0, False
@@ -40,6 +40,11 @@ def set_line(rng: Rng, typeface: Typeface, text: str) -> Line:
         pieces += [glyph, spacing]
         x += glyph.shape[1] + spacing.shape[1]
     mask = cv2.hconcat(pieces[:-1])
+    if slant:
+        shear = np.array([[1, -slant, slant * GLYPH_HEIGHT], [0, 1, 0]])
+        lean = round(slant * GLYPH_HEIGHT)
+        mask = cv2.warpAffine(mask, shear, (mask.shape[1] + lean, GLYPH_HEIGHT))
+        spans = [(c, left + lean // 2, right + lean // 2) for c, left, right in spans]
     return Line(
         mask, [(c, left / mask.shape[1], right / mask.shape[1]) for c, left, right in spans]
     )
@@ -72,7 +77,24 @@ def emblem(rng: Rng, width: int, height: int) -> Image:
     return cv2.multiply(mask, grain, scale=1 / 255)
 
 
+def _seal(rng: Rng) -> Image:
+    """Return a special plate's badge or pictogram. Its lines are easily taken for a letter."""
+    width = int(between(rng, 22, 64))
+    mask, middle = emblem(rng, width, GLYPH_HEIGHT) // pick(rng, [1, 2, 8]), GLYPH_HEIGHT // 2
+    if rng.random() < 0.5:
+        for share in pick(rng, [(1,), (1, 0.7)]):
+            axes = (int(share * (width // 2 - 2)), int(share * min(middle - 2, 0.6 * width)))
+            cv2.ellipse(mask, (width // 2, middle), axes, 0, 0, 360, 255, pick(rng, [1, 2, 3]))
+    for _ in range(int(between(rng, 3, 9))):
+        start = rng.uniform(0.15, 0.85, 2) * (width, GLYPH_HEIGHT)
+        points = (start + rng.normal(0, 6, (3, 2)).cumsum(0)).astype(np.int32)
+        cv2.polylines(mask, [points], False, pick(rng, [255, 255, 0]), pick(rng, [1, 2, 3]))
+    return mask
+
+
 def _mark(rng: Rng, character: str) -> Image:
+    if character == "@":
+        return _seal(rng)
     if character == "*":
         return emblem(rng, int(between(rng, 14, 36)), GLYPH_HEIGHT)
     width = {" ": between(rng, 4, 24), "-": between(rng, 7, 16), "#": 26}.get(character, 7)

@@ -1,7 +1,8 @@
 """Random registrations in national patterns, and lettering that is not a registration.
 
 In a pattern, `L` is a letter, `D` a digit, `X` either and `C` a letter that Cyrillic shares.
-`*` is a seal or emblem, `#` an ideogram, `/` ends the top row, and `^` makes the rest smaller.
+`*` is an emblem, `@` a larger badge, `#` an ideogram, `/` ends the top row, and `^` makes the rest
+smaller.
 """
 
 import string
@@ -14,7 +15,8 @@ PATTERNS = {
         "DD-LLL-D,DD-LL-LL,LL-DD-LL,D-LLL-DD,LL-DDD-L,D-LLL-DDD,LLL-DDD,LLL*DDD,DLD*DDDD,DLL*DDDD,"
         "LL*DDDLL,LL-DDDLL,LL*DDDDD,LLL*DDXXX,LL*DDDDL,LL DD LLL,L DDD LLL,LL*DDDD-LL,L*DDDDD L,"
         "LL DDDD LL,DD LLL DDD,DDD-L-DDDDD,CDDDCC^DD,CDDDCC^DDD,CDDDCC^DDD,LL DD LL DDDD,"
-        "LLDDL DDDD,LLL-DDDD,DDDD LL DD,LDDD LLL,DD-DDD-DD,L DDDDD,LL*DDD DDD,DDL-DDD.DD"
+        "LLDDL DDDD,LLL-DDDD,DDDD LL DD,LDDD LLL,DD-DDD-DD,L DDDDD,LL*DDD DDD,DDL-DDD.DD,"
+        "@LLDDL DDDD,LL DD L DDDD,LLDDLLDDDD,LL DD LL DD,L@DDD LL,L*L DDDD,DD-LLL-D,LL-LL-DD"
     ),
     "medium": (
         "LLL-DDDD,LLL-DDDD,LLL.DDDD,LLL DDDD,LLLDLDD,LLLDLDD,LL DDD LL,LLL DDD,#L.DDDDD,#L.XXDDX,"
@@ -23,11 +25,14 @@ PATTERNS = {
     "short": (
         "DLLLDDD,DLLLDDD,LLL-DDDD,LLL*DDDD,LLL DDDD,LLL DDD,LLL*DDD,DDD LLL,DDD*LLL,LLD LDL,"
         "LLD*LDL,LLD LDDD,LDD*LLL,LL DDDDD,LDD DDDD,DLL DDD,DLLDDDD,DDD DDDD,DDDDDD,LLLL*DDD,"
-        "LLL*LDD,DL*LDDD,LL-DDDD,DDDLLL,*LLLDDD,*DDDDD,DDDD LL,DLD DLL,LDD-DLL,LLL-DD-DD"
+        "LLL*LDD,DL*LDDD,LL-DDDD,DDDLLL,*LLLDDD,*DDDDD,DDDD LL,DLD DLL,LDD-DLL,LLL-DD-DD,"
+        "@LLLDDD,@DDDDD,@LLDDDD,@DDLL,DDDD@,DDD@LLL,DDDDDLD,DLDDDDD,LLD*LDL,DDL DDD,"
+        "LLL DLD,L DDDDDD"
     ),
     "stacked": (
         "DD-LD/DDDD,DD-LD/DDD.DD,DDL/DDD.DD,LL*/LL DDD,LLL/DDDD,LLL/DDD,DDDD/LLL,LLDD/LLL,LL/DDDDD,"
-        "LL DD/LL DDDD,LLDDL/LDDDD,LL-/DDD-LL,DDD/LLL,DLD/DDDD,DD-LL/LL,DDDD/CC DD,L*DD/LLL"
+        "LL DD/LL DDDD,LLDDL/LDDDD,LL-/DDD-LL,DDD/LLL,DLD/DDDD,DD-LL/LL,DDDD/CC DD,L*DD/LLL,"
+        "LL@/LLL D,*LL*/DDD DDD,LL DD LL/DDDD,DLD/DDDD,LL/DDD-LL,LLL/DDDD"
     ),
 }
 _CHOICES = {
@@ -45,6 +50,8 @@ def registration(rng: Rng, design: str) -> str:
         joint = "/" if design == "stacked" else pick(rng, ["", "", " ", "-", "*"])
         halves = [pick(rng, "XXLD") * int(between(rng, 1.7, 5)) for _ in range(2)]
         pattern = joint.join(halves)
+    elif design != "stacked" and rng.random() < 0.04:
+        return words(rng, 1).upper()[:7]
     return fill(rng, pattern)
 
 

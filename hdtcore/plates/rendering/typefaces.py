@@ -27,6 +27,9 @@ FONT_FILES = frozenset(
     LiberationSerif-Bold.ttf OCRB.otf allerta_medium.otf B612-Bold.otf
     LeagueMono-CondensedMedium.otf
     NationalPark-Regular.otf OpenSans-CondBold.ttf Play-Bold.ttf PTN77F.ttf Dosis-SemiBold.otf
+    LiberationSerif-Regular.ttf DejaVuSerif-Bold.ttf DejaVuSerifCondensed.ttf PTF75F.ttf
+    LiberationSans-Regular.ttf LiberationMono-Bold.ttf DejaVuSans-Bold.ttf Play-Regular.ttf
+    Roboto-Black.ttf LiberationSerif-BoldItalic.ttf
     """.split()  # noqa: SIM905
 )
 """The free fonts that resemble plates' own. docs/training.md names their Debian packages."""
@@ -38,7 +41,7 @@ def find_fonts(folder: Path) -> list[Path]:
     return [found[name] for name in sorted(found)]
 
 
-def make_typefaces(rng: Rng, fonts: Sequence[Path] = (), *, stroked: int = 120) -> list[Typeface]:
+def make_typefaces(rng: Rng, fonts: Sequence[Path] = (), *, stroked: int = 240) -> list[Typeface]:
     """Return `stroked` styles of the stroke font, and four of each font file."""
     typefaces = [stroke_glyphs(rng) for _ in range(stroked)]
     for path in fonts:

@@ -42,7 +42,7 @@ class StripSampler:
     def draw(self, rng: Rng) -> StripSample:
         """Return a sample from the training mix."""
         kind = rng.random()
-        if kind < 0.45:
+        if kind < 0.38:
             return self.real(rng, pick(rng, self.plates))
         return self.rendered(rng) if kind < 0.92 else self.decoy(rng)
 
@@ -54,10 +54,10 @@ class StripSampler:
         else:
             corners = _misplace(rng, box_corners(plate.box), 0.8)
         width, _ = side_lengths(corners)
-        shrunk = min(width, log_between(rng, 60, 180) * (1 if plate.rows == 1 else 0.7))
+        shrunk = min(width, log_between(rng, 54, 170) * (1 if plate.rows == 1 else 0.7))
         view, corners = self._photograph(rng, plate.image, corners, shrunk, backdrop=False)
         if rng.random() < 0.7:
-            view = camera.relight(rng, view)
+            view = _light(rng, view)
         if rng.random() < 0.7:
             view = camera.degrade(rng, view, strength=0.65)
         if rng.random() < 0.08:
@@ -68,9 +68,9 @@ class StripSampler:
         """Return a rendered plate, with the character that covers each column."""
         plate = render_plate(rng, self.typefaces, pictures=self.pictures)
         aim = _misplace(rng, plate.corners, 1.1)
-        width = log_between(rng, 50, 160) * (1 if len(plate.rows) == 1 else 0.8)
+        width = log_between(rng, 46, 150) * (1 if len(plate.rows) == 1 else 0.8)
         view, corners = self._photograph(rng, plate.image, aim, width, backdrop=True)
-        view = camera.degrade(rng, camera.relight(rng, view), strength=min(1.0, width / 90))
+        view = camera.degrade(rng, _light(rng, view), strength=min(1.0, width / 90))
         return StripSample(rectify(view, corners, len(plate.rows)), plate.text, _labels(plate, aim))
 
     def decoy(self, rng: Rng) -> StripSample:
@@ -85,7 +85,7 @@ class StripSampler:
             x, y, width, _ = paint_decoy(rng, self.typefaces, view, (80, 32), height)
             box = (max(x, 0.0), y, min(width, 160.0), height)
             corners = box_corners(grow(box, between(rng, 0, 10), height * between(rng, 0.1, 0.6)))
-        view = camera.degrade(rng, camera.relight(rng, view), strength=0.8)
+        view = camera.degrade(rng, _light(rng, view), strength=0.8)
         return StripSample(rectify(view, _misplace(rng, corners, 1.0), rows), None)
 
     def _photograph(
@@ -102,6 +102,11 @@ class StripSampler:
             return view, target
         around = transform(homography(target, corners), image_corners(size[::-1]))
         return cut(image, around, *size), target
+
+
+def _light(rng: Rng, view: Image) -> Image:
+    view = camera.relight(rng, view)
+    return camera.underexpose(rng, view) if rng.random() < 0.15 else view
 
 
 def _misplace(rng: Rng, corners: Floats, amount: float) -> Floats:

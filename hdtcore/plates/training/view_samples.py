@@ -217,4 +217,6 @@ def _crop_close(rng: Rng, image: Image, corners: Floats) -> Image:
 def _expose(rng: Rng, image: Image) -> Image:
     if rng.random() < 0.6:
         image = camera.relight(rng, image)
+    if rng.random() < 0.1:
+        image = camera.underexpose(rng, image)
     return camera.degrade(rng, image, strength=0.4) if rng.random() < 0.6 else image
