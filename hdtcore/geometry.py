@@ -1,6 +1,7 @@
 """Boxes and quadrilaterals, in pixels with (0, 0) at the centre of the top left pixel."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -63,8 +64,8 @@ def containment(first: Box, second: Box) -> float:
 
 def side_lengths(corners: Floats) -> tuple[float, float]:
     """Return the mean width and mean height of a quadrilateral."""
-    top, right, bottom, left = np.hypot(*(corners[[1, 2, 3, 0]] - corners).T).tolist()
-    return (top + bottom) / 2, (left + right) / 2
+    a, b, c, d = corners.tolist()
+    return (math.dist(a, b) + math.dist(d, c)) / 2, (math.dist(a, d) + math.dist(b, c)) / 2
 
 
 def homography(source: Floats, target: Floats) -> Floats:
@@ -75,8 +76,7 @@ def homography(source: Floats, target: Floats) -> Floats:
 
 def transform(matrix: Floats, points: Floats) -> Floats:
     """Apply a 3x3 homography to (n, 2) points."""
-    moved = points @ matrix[:, :2].T + matrix[:, 2]
-    return moved[:, :2] / moved[:, 2:]
+    return np.asarray(cv2.perspectiveTransform(points.astype(np.float64)[None], matrix)[0])
 
 
 def merge_boxes(boxes: Sequence[Box]) -> list[Box]:

@@ -14,6 +14,7 @@ from hdtcore.plates.tiling import (
     UNLABELLED,
     best_tilings,
     character_probabilities,
+    log_sums,
     restrict,
     sum_over_tilings,
 )
@@ -56,6 +57,18 @@ def test_the_best_texts_equal_brute_force(seed):
     for tiling in found:
         assert tiling.score == pytest.approx(best_by_text[tiling.text][0])
         assert list(tiling.template_columns(len(potentials))) == list(best_by_text[tiling.text][1])
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_a_margin_leaves_out_exactly_the_texts_beyond_it(seed):
+    potentials, _ = random_case(seed)
+    every = best_tilings(potentials, 6)
+    near = [tiling.text for tiling in every if tiling.score > every[0].score - 1.5]
+
+    assert [tiling.text for tiling in best_tilings(potentials, 6, within=1.5)] == near
+    assert log_sums(potentials, near) == pytest.approx(
+        [sum_over_tilings(potentials, text)[0] for text in near]
+    )
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -6,7 +6,7 @@ complex numbers, which makes a similarity one multiplication and one addition.
 
 import cmath
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,6 +16,8 @@ from hdtcore.hdt.hierarchy import AND, LEAF, MAX_CHILDREN, OR, Tables
 
 _GRID_CELL = 8.0
 _MISSING, _UNUSED = -1, -2
+# What allocates nothing need count no references, which would take longer than its arithmetic.
+_HELPER: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
 
 
 class Limits(NamedTuple):
@@ -42,7 +44,7 @@ class Chart(NamedTuple):
     following: Integers
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def bottom_up(
     tables: Tables, weights: Floats, maps: Floats, limits: Limits, guided: Floats
 ) -> Chart:
@@ -75,7 +77,7 @@ def bottom_up(
     return chart
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def top_down(
     tables: Tables, maps: Floats, chart: Chart, rank: int
 ) -> tuple[Floats, Integers, Floats]:
@@ -113,7 +115,7 @@ def top_down(
 # Candidates are rows of: the state (4 numbers), the energy, and the pick for each child.
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _propose(
     tables: Tables, node: int, weights: Floats, maps: Floats, threshold: float, guided: Floats
 ) -> Floats:
@@ -140,7 +142,7 @@ def _propose(
     return rows
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _compose(
     tables: Tables,
     node: int,
@@ -196,7 +198,7 @@ def _compose(
     return rows[:count]
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _unite(branches: Integers, chart: Chart) -> Floats:
     total = 0
     for slot in range(_length(branches)):
@@ -213,7 +215,7 @@ def _unite(branches: Integers, chart: Chart) -> Floats:
     return rows
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _keep_best(rows: Floats, node: int, limits: Limits, chart: Chart) -> None:
     """Enter candidates into the chart: energy pruning, surround suppression and the cap."""
     neighbours = np.empty(limits.cap, np.int64)
@@ -244,7 +246,7 @@ def _keep_best(rows: Floats, node: int, limits: Limits, chart: Chart) -> None:
             chart.counts[node] += 1
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _nearby(chart: Chart, node: int, centre: complex, radius: float, out: Integers) -> int:
     """Write the best of a node's proposals within a radius to `out`; return how many."""
     heads, found = chart.heads[node], 0
@@ -260,7 +262,7 @@ def _nearby(chart: Chart, node: int, centre: complex, radius: float, out: Intege
         for across in range(left, right + 1):
             proposal = heads[down, across]
             while proposal >= 0:
-                near = abs(_point(chart.states[node, proposal]) - centre) <= radius
+                near = _norm(_point(chart.states[node, proposal]) - centre) <= radius**2
                 if near and (found < len(out) or proposal < out[found - 1]):
                     found = min(found + 1, len(out))
                     slot = found - 1
@@ -272,7 +274,7 @@ def _nearby(chart: Chart, node: int, centre: complex, radius: float, out: Intege
     return found
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _fit(links: Floats, members: Floats, picks: Integers, out: Floats) -> bool:
     """Write the state of the parent of the members present. False if they coincide."""
     present, only, link_mean, mean = 0, 0, 0j, 0j
@@ -280,29 +282,31 @@ def _fit(links: Floats, members: Floats, picks: Integers, out: Floats) -> bool:
         if picks[slot] != _MISSING:
             present, only = present + 1, slot
             link_mean, mean = link_mean + _point(links[slot]), mean + _point(members[slot])
-    link_mean, mean = link_mean / present, mean / present
-    turn = cmath.exp(complex(members[only, 3] - links[only, 3], members[only, 2] - links[only, 2]))
-    if present > 1:
+    link_mean, mean = link_mean * (1 / present), mean * (1 / present)
+    if present == 1:
+        log_scale, angle = members[only, 3] - links[only, 3], members[only, 2] - links[only, 2]
+        turn = cmath.exp(complex(log_scale, angle))
+    else:
         turn, extent = 0j, 0.0
         for slot in range(MAX_CHILDREN):
             if picks[slot] != _MISSING:
                 arm = _point(links[slot]) - link_mean
                 turn += arm.conjugate() * (_point(members[slot]) - mean)
-                extent += arm.real**2 + arm.imag**2
-        turn /= extent
-    if abs(turn) < 1e-9:
+                extent += _norm(arm)
+        turn *= 1 / extent
+    if not _norm(turn) > 1e-18:
         return False
     origin = mean - turn * link_mean
     out[0], out[1], out[2], out[3] = (
         origin.real,
         origin.imag,
-        cmath.phase(turn),
-        math.log(abs(turn)),
+        math.atan2(turn.imag, turn.real),
+        math.log(_norm(turn)) / 2,
     )
     return True
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _data_features(data: Integers, maps: Floats, state: Floats, out: Floats) -> None:
     x = min(max(state[0], 0.0), maps.shape[2] - 1.0)
     y = min(max(state[1], 0.0), maps.shape[1] - 1.0)
@@ -316,7 +320,7 @@ def _data_features(data: Integers, maps: Floats, state: Floats, out: Floats) -> 
         out[1 + term] = -(upper * (1 - (y - top)) + lower * (y - top))
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _shape_features(
     tables: Tables,
     node: int,
@@ -329,12 +333,13 @@ def _shape_features(
     links, pose_maps, triplets = tables.links[node], tables.pose_maps[node], tables.triplets[node]
     of_shape, of_angle, of_scale = tables.precisions[node]
     at = 1 + _length(tables.data[node])
-    out[at:] = 0.0
+    for index in range(at, len(out)):
+        out[index] = 0.0
     row = int(min(max(state[1] + 0.5, 0.0), maps.shape[1] - 1.0))
     column = int(min(max(state[0] + 0.5, 0.0), maps.shape[2] - 1.0))
     x, y, angle, log_scale = _pose_at(pose_maps, maps, row, column)
     if pose_maps[0] >= 0:
-        out[at] = of_shape * abs(complex(x, y) - _point(state)) ** 2 / math.exp(2 * state[3])
+        out[at] = of_shape * _norm(complex(x, y) - _point(state)) / math.exp(2 * state[3])
     if pose_maps[2] >= 0:
         out[at + 1] = of_angle * _wrap(angle - state[2]) ** 2
     if pose_maps[3] >= 0:
@@ -353,7 +358,8 @@ def _shape_features(
             bend = (_point(members[apex]) - _point(members[first])) / base
             bend -= (_point(links[apex]) - _point(links[first])) / link_base
             out[at], out[at + 1] = of_shape * bend.real**2, of_shape * bend.imag**2
-            base_turn = cmath.phase(base / link_base)
+            turn = base * link_base.conjugate()
+            base_turn = math.atan2(turn.imag, turn.real)
             for slot in (first, second, apex):
                 out[at + 2] += (
                     of_angle * _wrap(members[slot, 2] - links[slot, 2] - base_turn) ** 2 / 3
@@ -361,7 +367,7 @@ def _shape_features(
         at += 3
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _pose_at(
     pose_maps: Integers, maps: Floats, row: int, column: int
 ) -> tuple[float, float, float, float]:
@@ -374,7 +380,7 @@ def _pose_at(
     )
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _place(parent: Floats, link: Floats, out: Floats) -> None:
     point = _point(parent) + cmath.exp(complex(parent[3], parent[2])) * _point(link)
     out[0], out[1], out[2], out[3] = (
@@ -385,20 +391,20 @@ def _place(parent: Floats, link: Floats, out: Floats) -> None:
     )
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _gather(children: Integers, picks: Integers, states: Floats, out: Floats) -> None:
     for slot in range(_length(children)):
         if picks[slot] != _MISSING:
             _copy(states[children[slot], picks[slot]], out[slot])
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _copy(state: Floats, out: Floats) -> None:
     for field in range(4):
         out[field] = state[field]
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _dot(weights: Floats, features: Floats) -> float:
     total = 0.0
     for index in range(len(weights)):
@@ -406,7 +412,7 @@ def _dot(weights: Floats, features: Floats) -> float:
     return total
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _length(padded: Integers) -> int:
     length = 0
     while padded[length] >= 0:
@@ -414,16 +420,21 @@ def _length(padded: Integers) -> int:
     return length
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _square(coordinate: float, squares: int) -> int:
     return int(min(max(coordinate / _GRID_CELL, 0.0), squares - 1.0))
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _point(state: Floats) -> complex:
     return complex(state[0], state[1])
 
 
-@njit(cache=True)
+@njit(**_HELPER)
 def _wrap(angle: float) -> float:
-    return (angle + math.pi) % (2 * math.pi) - math.pi
+    return float(angle - 2 * math.pi * np.floor(angle / (2 * math.pi) + 0.5))
+
+
+@njit(**_HELPER)
+def _norm(point: complex) -> float:
+    return point.real**2 + point.imag**2

@@ -92,7 +92,8 @@ def search(
     taken: set[tuple[int, int]] = set()
     for rank in range(chart.counts[-1]):
         states, chosen, features = kernels.top_down(hierarchy.tables, maps, chart, rank)
-        used = {(leaf, int(chosen[leaf])) for leaf in hierarchy.leaves if chosen[leaf] >= 0}
+        picks = chosen.tolist()
+        used = {(leaf, picks[leaf]) for leaf in hierarchy.leaves if picks[leaf] >= 0}
         if pruning.share_leaves or taken.isdisjoint(used):
             taken |= used
             parses.append(Parse(states, chosen >= 0, features, float(chart.energies[-1, rank])))
@@ -125,7 +126,7 @@ def _fill(
         raise ParameterError(
             f"expected maps of shape ({hierarchy.channels}, rows, columns), got {maps.shape}"
         )
-    if not np.isfinite(maps).all():
+    if not math.isfinite(np.vdot(maps, maps)):
         raise ParameterError("expected finite maps, got NaN or infinity")
     if min(pruning.cap, pruning.branching) < 1:
         raise ParameterError("expected a cap and branching of 1 or more")
@@ -144,5 +145,7 @@ def _fill(
     )
     weights = np.ascontiguousarray(weights, np.float64)
     maps = np.ascontiguousarray(maps, np.float32)
-    tables = hierarchy.tables._replace(kinds=hierarchy.tables.kinds[:nodes])
+    tables = hierarchy.tables
+    if nodes < len(tables.kinds):
+        tables = tables._replace(kinds=tables.kinds[:nodes])
     return maps, kernels.bottom_up(tables, weights, maps, limits, guided)

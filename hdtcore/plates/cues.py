@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from hdtcore.arrays import Floats
 from hdtcore.geometry import bounding_box
 from hdtcore.plates.outline import Outline
@@ -44,8 +42,8 @@ def gather_cues(outline: Outline, corners: Floats, read: Read, shape: tuple[int,
     fills_frame = width > 0.7 * shape[1]
     return Cues(
         constant=1.0,
-        likeness=float(np.clip(read.likeness, -8, 8)),
-        root=float(np.clip(outline.root, -8, 8)),
+        likeness=min(max(read.likeness, -8.0), 8.0),
+        root=min(max(outline.root, -8.0), 8.0),
         parse_score=outline.score / 10,
         missing_leaves=outline.missing,
         smallness=max(0.0, math.log(60 / size)),

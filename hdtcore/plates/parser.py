@@ -1,6 +1,6 @@
 """The plate parser: open windows, compose an outline in each, read it, and decide."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import cv2
@@ -21,7 +21,7 @@ from hdtcore.plates.formats import Format, format_of
 from hdtcore.plates.model import PlateModel
 from hdtcore.plates.outline import Outline, Outliner
 from hdtcore.plates.reader import Read, Reader, combine
-from hdtcore.plates.wholeness import is_whole, side_odds
+from hdtcore.plates.wholeness import is_whole, side_odds, warm_up_signs
 from hdtcore.plates.windows import PlateWindow, plate_size
 from hdtcore.results import Plate, Reading
 
@@ -35,16 +35,17 @@ _ROWS_IN_DOUBT = 2.5
 _SMALLEST_PLATE = 28.0
 _MIN_PRESENCE = 0.8
 _MIN_CONFIDENCE, _MIN_CROP_CONFIDENCE = 0.1, 0.001
+_WIDEST_TWO_ROWS, _SURE_CROP = 1.6, 0.8
 _MOST_WHEN_CUT = 0.5
 _MOST_BY_FORMAT = 0.7  # Every frame gets the same prior, so even fused frames must stay unsure.
 
 
 class Outlined(NamedTuple):
-    """An outline, its corners in the frame, and the log-odds of its four sides."""
+    """An outline, its corners in the frame, and the maps of its window."""
 
     outline: Outline
     corners: Floats
-    sides: tuple[float, ...] = ()
+    maps: Floats | None = None
 
 
 class PlateParser:
@@ -62,9 +63,9 @@ class PlateParser:
         """Return the plates in a uint8 BGR or grey image, best first."""
         image, hints = to_grey(image), hints or Hints()
         likely = [
-            self._plate(find, hints.formats, whole=is_whole(image, find, hints.formats))
+            self._plate(find, hints.formats, presence, whole=is_whole(image, find, hints.formats))
             for find in self.finds(image, hints)
-            if chance(self._model.presence, find.cues) >= _MIN_PRESENCE
+            if (presence := chance(self._model.presence, find.cues)) >= _MIN_PRESENCE
         ]
         plates: list[Plate] = []
         for plate in sorted(likely, key=lambda plate: -plate.confidence):
@@ -77,21 +78,25 @@ class PlateParser:
         """Return the best reading of an image that is a plate, or nothing if it has no text."""
         image = to_grey(image)
         whole = image_corners(image.shape)
+        rows = 1 if image.shape[1] > _WIDEST_TWO_ROWS * image.shape[0] else 2
+        # A tight crop shows no outline, but then the picture's own corners are the plate's.
+        bare = Outline(whole, rows, score=0, root=0, two_rows=0, missing=0)
+        glance = self._reader.glance(image, whole, rows)
+        if glance.is_clear:
+            find = Find(whole, rows, glance, gather_cues(bare, whole, glance, image.shape), ())
+            return [self._plate(find, formats, 1.0, whole=True)]
+
+        def plates_of(finds: list[Find]) -> Iterator[Plate]:
+            for find in finds:
+                presence = chance(self._model.presence, find.cues)
+                yield self._plate(find, formats, presence, whole=not find.cues.at_edge)
+
         window = PlateWindow.around(whole)
         outlined = self._outline(image, window, *self._maps(image, [window]))
-        # A tight crop shows no outline, but then the picture's own corners are the plate's.
-        outline = (
-            outlined.outline
-            if outlined
-            else Outline(whole, 1, score=0, root=0, two_rows=0, missing=0)
-        )
-        plates: list[Plate] = []
-        for corners in (outlined.corners, whole) if outlined else (whole,):
-            if not any(plate.confidence > 0.9 for plate in plates):
-                plates += [
-                    self._plate(find, formats, whole=not find.cues.at_edge)
-                    for find in self._read(image, Outlined(outline, corners))
-                ]
+        plates = list(plates_of(self._read(image, outlined))) if outlined else []
+        if not any(plate.confidence > _SURE_CROP for plate in plates):
+            unmoved = Outlined(outlined.outline if outlined else bare, whole)
+            plates += plates_of(self._read(image, unmoved, {rows: glance}))
         best = max(plates, key=lambda plate: plate.confidence, default=None)
         return [best] if best and best.confidence >= _MIN_CROP_CONFIDENCE else []
 
@@ -103,6 +108,7 @@ class PlateParser:
         cv2.putText(blank, "AB123", (4, 44), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 255, 2)
         read = self._reader(blank, image_corners(blank.shape), 1)
         combine(read.looks, (Format("any", "?{1,9}"),))
+        warm_up_signs(self._parts(blank[None])[0], blank)
 
     def finds(self, image: Image, hints: Hints) -> list[Find]:
         """Return everything in a grey image that was worth reading, before any is refused."""
@@ -132,7 +138,7 @@ class PlateParser:
 
     def _maps(self, image: Image, windows: list[PlateWindow]) -> Iterable[Floats]:
         return (
-            self._parts(np.stack([window.pixels(image) for window in windows])) if windows else ()
+            self._parts(np.array([window.pixels(image) for window in windows])) if windows else ()
         )
 
     def _outline(self, image: Image, window: PlateWindow, maps: Floats) -> Outlined | None:
@@ -151,21 +157,24 @@ class PlateParser:
         outline = self.outliner(maps) if maps[channels.PLATE].max() > _WINDOW_THRESHOLD else None
         if outline is None or not _is_plate_shaped(outline.corners):
             return None
-        return Outlined(outline, window.to_frame(outline.corners), side_odds(maps, outline.corners))
+        return Outlined(outline, window.to_frame(outline.corners), maps)
 
-    def _read(self, image: Image, outlined: Outlined) -> list[Find]:
-        outline, corners, sides = outlined
-        finds = []
+    def _read(
+        self, image: Image, outlined: Outlined, glances: Mapping[int, Read] = {}
+    ) -> list[Find]:
+        outline, corners, maps = outlined
+        finds, sides = [], () if maps is None else side_odds(maps, outline.corners)
         for rows in (1, 2) if abs(outline.two_rows) < _ROWS_IN_DOUBT else (outline.rows,):
-            read = self._reader(image, corners, rows)
+            read = self._reader(image, corners, rows, glances.get(rows))
             if read.candidates[0].text:
                 cues = gather_cues(outline, corners, read, image.shape)
                 finds.append(Find(corners, rows, read, cues, sides))
         return finds
 
-    def _weigh(self, find: Find, formats: tuple[Format, ...]) -> tuple[Read, float]:
+    def _weigh(
+        self, find: Find, formats: tuple[Format, ...], presence: float
+    ) -> tuple[Read, float]:
         """Return a find's read under some formats, and the chance that its best text is right."""
-        presence = chance(self._model.presence, find.cues)
         unaided = presence * chance(self._model.correctness, find.cues)
         if not formats:
             return find.read, unaided
@@ -180,8 +189,10 @@ class PlateParser:
         agreed = fold(text) == fold(find.read.candidates[0].text)
         return read, min(aided, max(_MOST_BY_FORMAT, unaided if agreed else 0.0))
 
-    def _plate(self, find: Find, formats: tuple[Format, ...], *, whole: bool) -> Plate:
-        read, confidence = self._weigh(find, formats)
+    def _plate(
+        self, find: Find, formats: tuple[Format, ...], presence: float, *, whole: bool
+    ) -> Plate:
+        read, confidence = self._weigh(find, formats, presence)
         best, *rivals = read.candidates
         if not whole:  # however clear the rest is, nothing shows what is missing
             confidence *= _MOST_WHEN_CUT

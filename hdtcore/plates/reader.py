@@ -1,6 +1,7 @@
 """The plate head: from a plate's corners to its likeliest texts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,13 @@ from hdtcore.geometry import box_corners, homography, transform
 from hdtcore.plates.automaton import fitting_tilings
 from hdtcore.plates.formats import Format, format_of
 from hdtcore.plates.strips import UNIT_SQUARE, rectify
-from hdtcore.plates.tiling import Tiling, best_tilings, character_probabilities, sum_over_tilings
+from hdtcore.plates.tiling import (
+    Tiling,
+    best_tilings,
+    character_probabilities,
+    log_sums,
+    sum_over_tilings,
+)
 from hdtcore.results import Reading
 
 CANDIDATES = 5
@@ -19,7 +26,7 @@ PRIOR = 4.0
 """The nats by which a text that fits a format is favoured. Clearer evidence outweighs it."""
 
 _HOPELESS, _SURE = 0.03, 0.97
-_UNLIKE_A_PLATE = -1.0
+_UNLIKE_A_PLATE, _LIKE_A_PLATE = -1.0, 2.0
 _NEGLIGIBLE = 7.0  # nats below the best tiling
 # Slightly wider and slightly closer, each shifted by about half a column.
 _SECOND_LOOKS = (box_corners((-0.04, -0.06, 1.06, 1.12)), box_corners((0.005, 0.045, 1.01, 0.92)))
@@ -32,6 +39,7 @@ class Look:
         potentials: (columns, TEMPLATE_COLUMNS), the rows one after another.
         marginals: Likewise, the probability that each template column covers each column.
         likenesses: (columns,) log-odds that this is a plate.
+        likeness: Their mean.
         best: The best tiling.
         tilings: Those of the best texts.
     """
@@ -39,22 +47,19 @@ class Look:
     def __init__(self, outputs: Floats) -> None:
         self.potentials = np.ascontiguousarray(outputs[:, :-1], np.float64)
         self.likenesses = outputs[:, -1]
-        tilings = best_tilings(self.potentials, CANDIDATES)
+        self.likeness = sum(self.likenesses.tolist()) / len(outputs)
+        tilings = best_tilings(self.potentials, CANDIDATES, within=_NEGLIGIBLE)
         self.best = tilings[0]
-        self.tilings = {
-            tiling.text: tiling
-            for tiling in tilings
-            if tiling.score > self.best.score - _NEGLIGIBLE
-        }
+        self.tilings = {tiling.text: tiling for tiling in tilings}
         self._log_sum, self.marginals = sum_over_tilings(self.potentials)
         self._probabilities: dict[str, float] = {}
 
-    def probability(self, text: str) -> float:
-        """Return the share of all tilings that spell a text."""
-        if text not in self._probabilities:
-            log_share = sum_over_tilings(self.potentials, text)[0] - self._log_sum
-            self._probabilities[text] = min(1.0, math.exp(log_share))
-        return self._probabilities[text]
+    def probabilities(self, texts: Sequence[str]) -> list[float]:
+        """Return the share of all tilings that spell each text."""
+        if new := [text for text in texts if text not in self._probabilities]:
+            for text, log_sum in zip(new, log_sums(self.potentials, new), strict=True):
+                self._probabilities[text] = min(1.0, math.exp(log_sum - self._log_sum))
+        return [self._probabilities[text] for text in texts]
 
     def tilings_with(self, formats: tuple[Format, ...]) -> dict[str, Tiling]:
         """Return `tilings`, and the best of each format that the prior could make matter."""
@@ -81,6 +86,12 @@ class Read:
     likeness: float
     looks: list[Look]
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether this is plainly a plate, and its text beyond what more looks would change."""
+        best = self.candidates[0]
+        return bool(best.text) and best.confidence >= _SURE and self.likeness > _LIKE_A_PLATE
+
 
 class Reader:
     """Rectifies a plate from the full-size frame and tiles it with character templates."""
@@ -90,21 +101,27 @@ class Reader:
         self._weights = np.ascontiguousarray(templates[:, :-1].T, np.float32)
         self._biases = templates[:, -1].astype(np.float32)
 
-    def __call__(self, image: Image, corners: Floats, rows: int) -> Read:
+    def __call__(
+        self, image: Image, corners: Floats, rows: int, glance: Read | None = None
+    ) -> Read:
         """Read the plate with these (4, 2) corners. A doubtful one is rectified twice more."""
-        looks = [self._look(image, corners, rows)]
-        read = combine(looks)
+        read = glance or self.glance(image, corners, rows)
         best = read.candidates[0]
         if best.text and _HOPELESS < best.confidence < _SURE and read.likeness > _UNLIKE_A_PLATE:
             to_image = homography(UNIT_SQUARE, corners)
-            looks += [self._look(image, transform(to_image, box), rows) for box in _SECOND_LOOKS]
-            read = combine(looks)
+            others = [transform(to_image, box) for box in _SECOND_LOOKS]
+            return combine(read.looks + self._looks(image, others, rows))
         return read
 
-    def _look(self, image: Image, corners: Floats, rows: int) -> Look:
+    def glance(self, image: Image, corners: Floats, rows: int) -> Read:
+        """Read one rectification only."""
+        return combine(self._looks(image, [corners], rows))
+
+    def _looks(self, image: Image, outlines: list[Floats], rows: int) -> list[Look]:
+        strips = np.concatenate([rectify(image, corners, rows) for corners in outlines])
         # The rows' columns follow one another, so one search reads both.
-        features = self._bank(rectify(image, corners, rows)).reshape(-1, len(self._weights))
-        return Look(features @ self._weights + self._biases)
+        features = self._bank(strips).reshape(len(outlines), -1, len(self._weights))
+        return [Look(own @ self._weights + self._biases) for own in features]
 
 
 def combine(looks: list[Look], formats: tuple[Format, ...] = ()) -> Read:
@@ -113,27 +130,28 @@ def combine(looks: list[Look], formats: tuple[Format, ...] = ()) -> Read:
     The text that is best without formats is always among the candidates.
     """
     tilings = [look.tilings_with(formats) for look in looks]
-    seen = {
-        text: sum(look.probability(text) for look in looks) / len(looks)
-        for text in dict.fromkeys(text for found in tilings for text in found)
-    }
+    texts = list(dict.fromkeys([text for found in tilings for text in found]))
+    seen = dict(zip(texts, _means([look.probabilities(texts) for look in looks]), strict=True))
     gains = {text: seen[text] * math.expm1(PRIOR) for text in seen if format_of(text, formats)}
     total = 1 + sum(gains.values())
     chances = {text: (seen[text] + gains.get(text, 0.0)) / total for text in seen}
     texts = sorted(seen, key=lambda text: -chances[text])[:CANDIDATES]
     if (unaided := max(seen, key=seen.__getitem__)) not in texts:
         texts[-1] = unaided
-    scores = np.mean(
+    scores = _means(
         [
             character_probabilities(look.potentials, found[texts[0]])
             for look, found in zip(looks, tilings, strict=True)
             if texts[0] in found
-        ],
-        axis=0,
+        ]
     )
     return Read(
         [Reading(text, chances[text]) for text in texts],
-        [Reading(*pair) for pair in zip(texts[0], scores.tolist(), strict=True)],
-        sum(float(look.likenesses.mean()) for look in looks) / len(looks),
+        [Reading(*pair) for pair in zip(texts[0], scores, strict=True)],
+        sum(look.likeness for look in looks) / len(looks),
         looks,
     )
+
+
+def _means(rows: list[list[float]]) -> list[float]:
+    return [sum(column) / len(rows) for column in zip(*rows, strict=True)]

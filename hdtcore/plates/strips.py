@@ -29,6 +29,6 @@ def row_corners(corners: Floats, rows: int) -> list[Floats]:
 
 def rectify(image: Image, corners: Floats, rows: int) -> Image:
     """Return (rows, STRIP_HEIGHT, STRIP_WIDTH) grey strips of the plate with these corners."""
-    return np.stack(
+    return np.array(
         [cut(image, row, STRIP_WIDTH, STRIP_HEIGHT) for row in row_corners(corners, rows)]
     )

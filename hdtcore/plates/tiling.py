@@ -9,7 +9,9 @@ Maxima over tilings give the reading. Sums over them give its probability, and t
 trains the filters.
 """
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numba import njit
@@ -26,33 +28,26 @@ UNLABELLED = -2
 
 
 @dataclass(frozen=True, slots=True)
-class Segment:
-    """A character's template, laid over columns `start` to `stop` (exclusive)."""
-
-    character: int
-    start: int
-    stop: int
-
-
-@dataclass(frozen=True, slots=True)
 class Tiling:
-    """Characters from left to right. Gaps fill the columns between them."""
+    """Characters from left to right. Gaps fill the columns between them.
 
-    segments: tuple[Segment, ...]
+    Attributes:
+        text: The characters.
+        segments: For each, its index in the alphabet, its first column and the one after its last.
+        score: The sum of the potentials covered.
+    """
+
+    text: str
+    segments: Integers = field(compare=False)
     score: float
-
-    @property
-    def text(self) -> str:
-        """The characters, in order."""
-        return "".join(ALPHABET[segment.character] for segment in self.segments)
 
     def template_columns(self, columns: int) -> Integers:
         """Return the index of the template column that covers each image column."""
         covering = np.zeros(columns, np.int64)
-        for segment in self.segments:
-            first = 1 + 3 * segment.character
-            covering[segment.start : segment.stop] = first + 1
-            covering[segment.start], covering[segment.stop - 1] = first, first + 2
+        for character, start, stop in self.segments.tolist():
+            first = 1 + 3 * character
+            covering[start:stop] = first + 1
+            covering[start], covering[stop - 1] = first, first + 2
         return covering
 
 
@@ -61,27 +56,29 @@ def characters_of(template_columns: Integers) -> Integers:
     return (template_columns - 1) // 3
 
 
-def best_tilings(potentials: Floats, count: int = 1) -> list[Tiling]:
+def best_tilings(potentials: Floats, count: int = 1, *, within: float = math.inf) -> list[Tiling]:
     """Return the best tiling of each of the `count` best texts, best first.
 
     Args:
         potentials: (columns, 1 + 3 * characters).
         count: How many different texts to return, at most.
+        within: Those that score this much less than the best, or more, are left out.
     """
     if count < 1:
         raise ParameterError(f"expected a count of 1 or more, got {count}")
-    return traced(*_best_tilings(checked(potentials), count))
+    return traced(*_best_tilings(checked(potentials), count, within))
 
 
 def traced(
     scores: Floats, segments: Integers, lengths: Integers, *, floor: float = -np.inf
 ) -> list[Tiling]:
     """Return the tilings that a kernel traced back, last character first, of those over `floor`."""
-    return [
-        Tiling(tuple(Segment(*row) for row in reversed(rows[:length].tolist())), score)
-        for score, rows, length in zip(scores.tolist(), segments, lengths.tolist(), strict=True)
-        if score > floor
-    ]
+    tilings = []
+    for rank, (score, length) in enumerate(zip(scores.tolist(), lengths.tolist(), strict=True)):
+        if score > floor:
+            own = segments[rank, :length][::-1]
+            tilings.append(Tiling("".join([ALPHABET[c] for c in own[:, 0].tolist()]), own, score))
+    return tilings
 
 
 def sum_over_tilings(potentials: Floats, text: str | None = None) -> tuple[float, Floats]:
@@ -92,13 +89,22 @@ def sum_over_tilings(potentials: Floats, text: str | None = None) -> tuple[float
         probability that each template column covers it.
     """
     potentials = checked(potentials)
-    if text is None:
-        characters = np.arange(potentials.shape[1] // 3)
-    else:
-        characters = np.array([ALPHABET.find(letter) for letter in text], np.int64)
-        if ((characters < 0) | (characters >= potentials.shape[1] // 3)).any():
-            raise ParameterError(f"expected a text of A-Z and 0-9, got {text!r}")
+    every = np.arange(potentials.shape[1] // 3)
+    characters = every if text is None else _spelt(text, len(every))
     return _sum_over_tilings(potentials, characters, text is not None)
+
+
+def log_sums(potentials: Floats, texts: Sequence[str]) -> list[float]:
+    """Return what `sum_over_tilings` does for each text, without the cost of the gradients."""
+    potentials = checked(potentials)
+    return [_forwards(potentials, _spelt(text, potentials.shape[1] // 3), 1)[0] for text in texts]
+
+
+def _spelt(text: str, known: int) -> Integers:
+    characters = [ALPHABET.find(letter, 0, known) for letter in text]
+    if -1 in characters:
+        raise ParameterError(f"expected a text of A-Z and 0-9, got {text!r}")
+    return np.array(characters, np.int64)
 
 
 def restrict(potentials: Floats, labels: Integers) -> Floats:
@@ -112,10 +118,7 @@ def restrict(potentials: Floats, labels: Integers) -> Floats:
 def character_probabilities(potentials: Floats, tiling: Tiling) -> list[float]:
     """Return each character's probability against the others, and a gap, on the same columns."""
     potentials = checked(potentials)
-    return [
-        _character_probability(potentials, segment.character, segment.start, segment.stop)
-        for segment in tiling.segments
-    ]
+    return [_character_probability(potentials, *segment) for segment in tiling.segments.tolist()]
 
 
 def checked(potentials: Floats) -> Floats:
@@ -124,13 +127,15 @@ def checked(potentials: Floats) -> Floats:
         raise ParameterError(
             f"expected potentials of shape (columns, 1 + 3 * characters), got {potentials.shape}"
         )
-    if potentials.shape[1] > TEMPLATE_COLUMNS or not np.isfinite(potentials).all():
+    if potentials.shape[1] > TEMPLATE_COLUMNS or not math.isfinite(np.vdot(potentials, potentials)):
         raise ParameterError(f"expected at most {TEMPLATE_COLUMNS} finite potentials a column")
     return np.ascontiguousarray(potentials, np.float64)
 
 
-@njit(cache=True)
-def _best_tilings(potentials: Floats, count: int) -> tuple[Floats, Integers, Integers]:
+@njit(cache=True, error_model="numpy")
+def _best_tilings(
+    potentials: Floats, count: int, within: float
+) -> tuple[Floats, Integers, Integers]:
     # f[i] = max over templates a and their widths w of f[i - w] + correlation(a, i - w, i),
     # kept for the `count` best texts. `codes` spell the texts in base 37, to tell them apart.
     columns = len(potentials)
@@ -139,18 +144,37 @@ def _best_tilings(potentials: Floats, count: int) -> tuple[Floats, Integers, Int
     steps = np.zeros((columns + 1, count, 3), np.int64)  # character, start, rank at start
     best[0, 0], codes[0, 0] = 0.0, 0
     full = 37 ** (MAX_CHARACTERS - 1)
+    # The best score inside each character, and on finishing it, rules most of them out at once.
+    inside = np.full(potentials.shape[1] // 3, -np.inf)
+    finished = np.empty_like(inside)
     for stop in range(1, columns + 1):
+        for character in range(len(inside)):
+            first = 1 + 3 * character
+            finished[character] = inside[character] + potentials[stop - 1, first + 2]
+            inside[character] += potentials[stop - 1, first + 1]
+            for rank in range(count):
+                if codes[stop - 1, rank] < full:
+                    begun = best[stop - 1, rank] + potentials[stop - 1, first]
+                    inside[character] = max(inside[character], begun)
+                    break
+        floor = best[stop - 1, 0] + potentials[stop - 1, 0] - within
+        for score in finished:
+            floor = max(floor, score - within)
         for rank in range(count):
-            best[stop, rank] = best[stop - 1, rank] + potentials[stop - 1, 0]
-            codes[stop, rank] = codes[stop - 1, rank]
-            steps[stop, rank, 0], steps[stop, rank, 1], steps[stop, rank, 2] = GAP, stop - 1, rank
-        for character in range(potentials.shape[1] // 3):
+            score = best[stop - 1, rank] + potentials[stop - 1, 0]
+            if score > floor:
+                best[stop, rank], codes[stop, rank] = score, codes[stop - 1, rank]
+                steps[stop, rank, 0], steps[stop, rank, 1] = GAP, stop - 1
+                steps[stop, rank, 2] = rank
+        for character in range(len(inside)):
+            if finished[character] <= max(floor, best[stop, count - 1]):
+                continue
             first = 1 + 3 * character
             tail = potentials[stop - 1, first + 2]
             for start in range(stop - 2, -1, -1):
                 for rank in range(count):
                     score = best[start, rank] + potentials[start, first] + tail
-                    if score <= best[stop, count - 1]:
+                    if score <= max(floor, best[stop, count - 1]):
                         break
                     if codes[start, rank] < full:
                         code = codes[start, rank] * 37 + character + 1
@@ -172,7 +196,7 @@ def _best_tilings(potentials: Floats, count: int) -> tuple[Floats, Integers, Int
     return best[columns], segments, lengths
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _offer(
     scores: Floats,
     codes: Integers,
@@ -189,37 +213,36 @@ def _offer(
         return
     while slot > 0 and scores[slot - 1] < score:
         scores[slot], codes[slot] = scores[slot - 1], codes[slot - 1]
-        for field in range(3):
-            steps[slot, field] = steps[slot - 1, field]
+        for part in range(3):
+            steps[slot, part] = steps[slot - 1, part]
         slot -= 1
     scores[slot], codes[slot] = score, code
     steps[slot, 0], steps[slot, 1], steps[slot, 2] = step
 
 
-@njit(cache=True)
-def _sum_over_tilings(
-    potentials: Floats, characters: Integers, in_order: bool
-) -> tuple[float, Floats]:
-    # The same recursion as a chain, forwards then backwards. Slot k is a place for characters[k],
-    # and a joint is a place between templates. With `in_order`, slot k leads from joint k to
-    # joint k + 1; without, there is one joint and every slot leads from it back to it.
+@njit(cache=True, error_model="numpy")
+def _forwards(
+    potentials: Floats, characters: Integers, stride: int
+) -> tuple[float, Floats, Floats, Floats]:
+    # The same recursion as a chain. Slot k is a place for characters[k], and a joint is a place
+    # between templates. With a stride of 1, slot k leads from joint k to joint k + 1; with 0,
+    # there is one joint and every slot leads from it back to it.
     columns, slots = len(potentials), len(characters)
-    stride = 1 if in_order else 0
     joints = slots * stride + 1
     weights = np.empty((columns, 1 + 3 * slots))
     closed = np.zeros((columns + 1, joints))  # mass whose last template has ended
     opened = np.zeros((columns + 1, slots))  # mass inside a character
     closed[0, 0] = 1.0
     log_sum = 0.0
-    marginals = np.zeros(potentials.shape)
     for column in range(columns):
-        peak = potentials[column, 0]
-        for index in range(potentials.shape[1]):
-            peak = max(peak, potentials[column, index])
         weight = weights[column]
+        weight[0] = peak = potentials[column, 0]
+        for slot in range(slots):
+            for part in range(1, 4):
+                weight[3 * slot + part] = potentials[column, 3 * characters[slot] + part]
+                peak = max(peak, weight[3 * slot + part])
         for index in range(len(weight)):
-            source = 3 * characters[(index - 1) // 3] + (index - 1) % 3 + 1 if index else 0
-            weight[index] = np.exp(potentials[column, source] - peak)
+            weight[index] = np.exp(weight[index] - peak)
         total = 0.0
         for joint in range(joints):
             closed[column + 1, joint] = closed[column, joint] * weight[0]
@@ -232,7 +255,7 @@ def _sum_over_tilings(
             closed[column + 1, (slot + 1) * stride] += inside * weight[3 * slot + 3]
             total += opened[column + 1, slot] + inside * weight[3 * slot + 3]
         if total < 1e-300:
-            return -np.inf, marginals
+            return -np.inf, weights, closed, opened
         log_sum += peak + np.log(total)
         for joint in range(joints):
             closed[column + 1, joint] /= total
@@ -240,8 +263,19 @@ def _sum_over_tilings(
             opened[column + 1, slot] /= total
         for index in range(len(weight)):
             weight[index] /= total
-    if closed[columns, joints - 1] < 1e-250:
-        return -np.inf, marginals
+    left = closed[columns, joints - 1]
+    return log_sum + np.log(left) if left > 1e-250 else -np.inf, weights, closed, opened
+
+
+@njit(cache=True, error_model="numpy")
+def _sum_over_tilings(
+    potentials: Floats, characters: Integers, in_order: bool
+) -> tuple[float, Floats]:
+    columns, slots, stride = len(potentials), len(characters), int(in_order)
+    log_sum, weights, closed, opened = _forwards(potentials, characters, stride)
+    joints, marginals = closed.shape[1], np.zeros(potentials.shape)
+    if log_sum == -np.inf:
+        return log_sum, marginals
 
     after_closed, after_opened = np.zeros((columns + 1, joints)), np.zeros(slots)
     after_closed[columns, joints - 1] = 1.0 / closed[columns, joints - 1]
@@ -260,10 +294,10 @@ def _sum_over_tilings(
             marginals[column, first + 2] += opened[column, slot] * finish
             after_closed[column, slot * stride] += begin
             after_opened[slot] = go_on + finish
-    return log_sum + np.log(closed[columns, joints - 1]), marginals
+    return log_sum, marginals
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _character_probability(potentials: Floats, character: int, start: int, stop: int) -> float:
     scores = np.zeros(potentials.shape[1] // 3 + 1)  # the gap comes last
     for column in range(start, stop):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numba import njit
 
 from hdtcore.arrays import Floats, Image
 from hdtcore.features.filterbank import CELL_ORIGIN
@@ -68,7 +69,7 @@ _SIDES = [
     [index for index, name in enumerate(LEAVES) if side in name]
     for side in ("left", "right", "top", "bottom")
 ]
-_END_COLUMNS = 4
+_ENDS = np.arange(COLUMNS).reshape(-1, 4)[[0, -1]]
 _LONGEST_ROW = 5  # characters, on most plates of two rows
 # The plate takes columns 12 to 60 and rows 12 to 24 of its surroundings.
 _SURROUNDINGS, _WIDTH, _HEIGHT = box_corners((-0.25, -1, 1.5, 3)), 72, 36
@@ -77,10 +78,9 @@ _LEEWAY = np.ones((1, 5), np.uint8)  # for an edge that leans or curves
 
 def side_odds(maps: Floats, corners: Floats) -> tuple[float, ...]:
     """Return the log-odds of an outline's left, right, top and bottom, from its window's maps."""
-    cells = np.rint((leaf_points(corners) - CELL_ORIGIN) / PART_STRIDE).astype(int)
-    places = np.clip(cells, 1, (maps.shape[2] - 2, maps.shape[1] - 2)).tolist()
-    odds = [maps[leaf, y - 1 : y + 2, x - 1 : x + 2].max() for leaf, (x, y) in enumerate(places)]
-    return tuple(float(sum(odds[leaf] for leaf in side)) / len(side) for side in _SIDES)
+    cells = (leaf_points(corners) - CELL_ORIGIN) / PART_STRIDE
+    odds = _peaks_near(maps, cells.astype(np.float64)).tolist()
+    return tuple(sum([odds[leaf] for leaf in side]) / len(side) for side in _SIDES)
 
 
 def is_whole(image: Image, find: Find, formats: tuple[Format, ...] = ()) -> bool:
@@ -107,9 +107,9 @@ def is_plainly_cut(image: Image, find: Find) -> bool:
 def signs_of(image: Image, find: Find) -> Signs:
     """Describe the sides of a find in its grey frame."""
     look = find.read.looks[0]
-    likeness = look.likenesses.reshape(-1, COLUMNS).mean(axis=0)
-    end_likeness = min(likeness[:_END_COLUMNS].mean(), likeness[-_END_COLUMNS:].mean())
-    sure = look.marginals.max(axis=1).reshape(-1, COLUMNS)
+    likenesses, sure = look.likenesses.reshape(-1, COLUMNS), look.marginals.max(axis=1)
+    ends = likenesses[:, _ENDS]
+    end_likeness = min(ends.sum(axis=(0, 2)).tolist()) / ends[:, 0].size
     width, height = side_lengths(find.corners)
     aspect, length = math.log(width / height), len(find.read.candidates[0].text)
     return Signs(
@@ -121,8 +121,8 @@ def signs_of(image: Image, find: Find) -> Signs:
         max(find.sides[:2]),
         min(find.sides[2:]),
         max(find.sides[2:]),
-        float(likeness.mean() - end_likeness),
-        math.log(1.001 - min(sure[:, :_END_COLUMNS].min(), sure[:, -_END_COLUMNS:].min())),
+        look.likeness - end_likeness,
+        math.log(1.001 - sure.reshape(-1, COLUMNS)[:, _ENDS].min()),
         min(max(0, 7 - length), 2),
         length < 5,
         (aspect - math.log(length) + 0.7) * (find.rows == 1),
@@ -132,18 +132,64 @@ def signs_of(image: Image, find: Find) -> Signs:
     )
 
 
+def warm_up_signs(maps: Floats, image: Image) -> None:
+    """Run this module's kernels once, on any window's maps and any picture."""
+    side_odds(maps, UNIT_SQUARE)
+    _asymmetries(image, UNIT_SQUARE)
+
+
 def _asymmetries(image: Image, corners: Floats) -> tuple[float, float]:
     """Return `crossing_edge` and `broken_lines`. Round its plate, a vehicle is symmetric."""
     around = transform(homography(UNIT_SQUARE, corners), _SURROUNDINGS)
     patch = cut(image, around, _WIDTH, _HEIGHT)
     upright = cv2.dilate(cv2.absdiff(patch[:, 2:], patch[:, :-2]), _LEEWAY)
-    above, below = (np.sort(rows, axis=0)[3] for rows in (upright[3:10], upright[26:33]))  # medians
-    crossing = np.sqrt(above * below.astype(float))
-    left, right = (
-        np.abs(np.diff(side.mean(axis=1))).mean()
-        for side in (patch[4:32, 2:10], patch[4:32, 62:70])
-    )
-    return (
-        abs(math.log((crossing[7:19].max() + 3) / (crossing[51:63].max() + 3))),
-        abs(math.log((left + 1) / (right + 1))),
-    )
+    crossing = (_crossing_edge(upright, 7) + 3) / (_crossing_edge(upright, 51) + 3)
+    lines = (_level_lines(patch, 2) + 1) / (_level_lines(patch, 62) + 1)
+    return abs(math.log(crossing)), abs(math.log(lines))
+
+
+@njit(cache=True)
+def _peaks_near(maps: Floats, cells: Floats) -> Floats:
+    """Return the highest value of each map in the nine cells round its own x and y."""
+    peaks = np.full(len(cells), -np.inf)
+    for index in range(len(cells)):
+        x = min(max(round(cells[index, 0]), 1), maps.shape[2] - 2)
+        y = min(max(round(cells[index, 1]), 1), maps.shape[1] - 2)
+        for cell in range(9):
+            peaks[index] = max(peaks[index], maps[index, y - 1 + cell // 3, x - 1 + cell % 3])
+    return peaks
+
+
+@njit(cache=True)
+def _crossing_edge(upright: Image, left: int) -> float:
+    """Return the strongest edge that is both above and below the plate, in 12 columns."""
+    strongest = 0.0
+    for column in range(left, left + 12):
+        above, below = _median(upright[3:10, column]), _median(upright[26:33, column])
+        strongest = max(strongest, math.sqrt(above * below))
+    return strongest
+
+
+@njit(cache=True)
+def _median(values: Image) -> float:
+    """Do what `np.median` does for an odd few, which takes seconds to compile."""
+    median = 0.0
+    for value in values:
+        lower = 0
+        for other in values:
+            lower += other < value
+        if lower <= len(values) // 2:
+            median = max(median, float(value))
+    return median
+
+
+@njit(cache=True)
+def _level_lines(patch: Image, left: int) -> float:
+    """Return the mean change from row to row, in 8 columns beside the plate."""
+    total = 0.0
+    for row in range(4, 31):
+        change = 0.0
+        for column in range(left, left + 8):
+            change += float(patch[row + 1, column]) - float(patch[row, column])
+        total += abs(change)
+    return total / (8 * 27)
