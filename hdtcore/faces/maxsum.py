@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Integers
+from hdtcore.compiling import kernel
 from hdtcore.errors import ParameterError
 from hdtcore.faces.trees import FIRST_UNARY, POINT_UNIT, VIEW_UNIT, Trees
 
@@ -98,7 +98,7 @@ def refine(evidence: Evidence, placement: Placement) -> Floats:
     return _expectation(np.ascontiguousarray(evidence.maps, np.float32), placement.cells)
 
 
-@njit(cache=True)
+@kernel()
 def _best(
     maps: Floats,
     view_scores: Floats,
@@ -180,7 +180,7 @@ def _best(
     return best, best_view, best_cells, best_places
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _send(
     beliefs: Floats, xs: Floats, ys: Floats, to_xs: Floats, to_ys: Floats, edge: Floats, out: Floats
 ) -> None:
@@ -200,12 +200,12 @@ def _send(
                 out[state] = max(out[state], belief - weight_x * dx * dx - weight_y * dy * dy)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _strain(dx: float, dy: float, edge: Floats) -> float:
     return float(edge[2] * (dx - edge[0]) ** 2 + edge[3] * (dy - edge[1]) ** 2)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _greatest(values: Floats) -> int:
     index, most = 0, values[0]
     for other in range(1, len(values)):
@@ -214,7 +214,7 @@ def _greatest(values: Floats) -> int:
     return index
 
 
-@njit(cache=True)
+@kernel()
 def _expectation(maps: Floats, cells: Integers) -> Floats:
     rows, columns = maps.shape[2:]
     places = np.zeros((len(cells), 2))

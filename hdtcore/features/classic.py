@@ -4,9 +4,9 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Image
+from hdtcore.compiling import kernel
 
 _ANGLES = range(0, 180, 30)
 LEAF_FEATURES = (
@@ -59,7 +59,7 @@ def _framed(picture: Image) -> Floats:
     return np.asarray(cv2.copyMakeBorder(picture, 1, 1, 1, 1, cv2.BORDER_REPLICATE))
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _local(fine: Floats, coarse: Floats, out: Floats) -> None:
     """Write the leaf features but Canny's. Oriented ones are steered from those along x and y."""
     angles = np.arange(6) * (math.pi / 6)
@@ -109,7 +109,7 @@ def _local(fine: Floats, coarse: Floats, out: Floats) -> None:
                 line[x] = _squash(abs(bend) * (one / 30))
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _squash(strength: np.float32) -> np.float32:
     """Bound a response, so that one hard edge cannot outvote the rest."""
     return (strength + strength) / (np.float32(1) + strength)

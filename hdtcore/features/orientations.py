@@ -4,9 +4,9 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Image
+from hdtcore.compiling import kernel
 
 CELL = 4
 CHANNELS = 8
@@ -24,7 +24,7 @@ def orientation_cells(picture: Image) -> Floats:
     return _normalised(sums, np.asarray(contrast))
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _pooled(planes: Image) -> Floats:
     height, width = planes.shape[1:]
     rows, columns = height // CELL, width // CELL
@@ -65,7 +65,7 @@ def _pooled(planes: Image) -> Floats:
     return sums
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _normalised(sums: Floats, contrast: Floats) -> Floats:
     for row in range(sums.shape[0]):
         for column in range(sums.shape[1]):

@@ -1,9 +1,9 @@
 """Maps over a grid's sites: each site's neighbours, and distributions over its labels."""
 
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Integers
+from hdtcore.compiling import kernel
 from hdtcore.errors import ParameterError
 
 _LEAST_LOG = -40.0  # products of smaller chances are denormal, which is many times slower
@@ -68,7 +68,7 @@ def likeliest(maps: Floats) -> Integers:
     return _likeliest(flat).reshape(maps.shape[1:])
 
 
-@njit(cache=True)
+@kernel()
 def _gather(maps: Floats, offsets: Integers) -> Floats:
     count, rows, columns = maps.shape
     size = rows * columns
@@ -92,7 +92,7 @@ def _gather(maps: Floats, offsets: Integers) -> Floats:
     return shifted
 
 
-@njit(cache=True)
+@kernel()
 def _scatter(maps: Floats, offsets: Integers) -> Floats:
     rows, columns = maps.shape[1:]
     total = np.zeros((rows, columns), np.float32)
@@ -105,7 +105,7 @@ def _scatter(maps: Floats, offsets: Integers) -> Floats:
     return total
 
 
-@njit(cache=True)
+@kernel()
 def _likeliest(maps: Floats) -> Integers:
     best, labels = maps[0].copy(), np.zeros(maps.shape[1], np.uint8)
     for label in range(1, len(maps)):

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Integers
+from hdtcore.compiling import kernel
 from hdtcore.errors import ParameterError
 from hdtcore.fields.homogeneous import Field
 
@@ -32,7 +32,7 @@ def gibbs_sweeps(
     return chain
 
 
-@njit(cache=True)
+@kernel()
 def _sweep(labels: Integers, own: Floats, offsets: Integers, tables: Floats, luck: Floats) -> None:
     rows, columns, count = own.shape
     scores = np.empty(count)

@@ -6,18 +6,18 @@ complex numbers, which makes a similarity one multiplication and one addition.
 
 import cmath
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Integers
+from hdtcore.compiling import kernel
 from hdtcore.hdt.hierarchy import AND, LEAF, MAX_CHILDREN, OR, Tables
 
 _GRID_CELL = 8.0
 _MISSING, _UNUSED = -1, -2
 # What allocates nothing need count no references, which would take longer than its arithmetic.
-_HELPER: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
+_helper = kernel(error_model="numpy", _nrt=False)
 
 
 class Limits(NamedTuple):
@@ -44,7 +44,7 @@ class Chart(NamedTuple):
     following: Integers
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def bottom_up(
     tables: Tables, weights: Floats, maps: Floats, limits: Limits, guided: Floats
 ) -> Chart:
@@ -77,7 +77,7 @@ def bottom_up(
     return chart
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def top_down(
     tables: Tables, maps: Floats, chart: Chart, rank: int
 ) -> tuple[Floats, Integers, Floats]:
@@ -115,7 +115,7 @@ def top_down(
 # Candidates are rows of: the state (4 numbers), the energy, and the pick for each child.
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _propose(
     tables: Tables, node: int, weights: Floats, maps: Floats, threshold: float, guided: Floats
 ) -> Floats:
@@ -142,7 +142,7 @@ def _propose(
     return rows
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _compose(
     tables: Tables,
     node: int,
@@ -198,7 +198,7 @@ def _compose(
     return rows[:count]
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _unite(branches: Integers, chart: Chart) -> Floats:
     total = 0
     for slot in range(_length(branches)):
@@ -215,7 +215,7 @@ def _unite(branches: Integers, chart: Chart) -> Floats:
     return rows
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _keep_best(rows: Floats, node: int, limits: Limits, chart: Chart) -> None:
     """Enter candidates into the chart: energy pruning, surround suppression and the cap."""
     neighbours = np.empty(limits.cap, np.int64)
@@ -246,7 +246,7 @@ def _keep_best(rows: Floats, node: int, limits: Limits, chart: Chart) -> None:
             chart.counts[node] += 1
 
 
-@njit(**_HELPER)
+@_helper
 def _nearby(chart: Chart, node: int, centre: complex, radius: float, out: Integers) -> int:
     """Write the best of a node's proposals within a radius to `out`; return how many."""
     heads, found = chart.heads[node], 0
@@ -274,7 +274,7 @@ def _nearby(chart: Chart, node: int, centre: complex, radius: float, out: Intege
     return found
 
 
-@njit(**_HELPER)
+@_helper
 def _fit(links: Floats, members: Floats, picks: Integers, out: Floats) -> bool:
     """Write the state of the parent of the members present. False if they coincide."""
     present, only, link_mean, mean = 0, 0, 0j, 0j
@@ -306,7 +306,7 @@ def _fit(links: Floats, members: Floats, picks: Integers, out: Floats) -> bool:
     return True
 
 
-@njit(**_HELPER)
+@_helper
 def _data_features(data: Integers, maps: Floats, state: Floats, out: Floats) -> None:
     x = min(max(state[0], 0.0), maps.shape[2] - 1.0)
     y = min(max(state[1], 0.0), maps.shape[1] - 1.0)
@@ -320,7 +320,7 @@ def _data_features(data: Integers, maps: Floats, state: Floats, out: Floats) -> 
         out[1 + term] = -(upper * (1 - (y - top)) + lower * (y - top))
 
 
-@njit(**_HELPER)
+@_helper
 def _shape_features(
     tables: Tables,
     node: int,
@@ -367,7 +367,7 @@ def _shape_features(
         at += 3
 
 
-@njit(**_HELPER)
+@_helper
 def _pose_at(
     pose_maps: Integers, maps: Floats, row: int, column: int
 ) -> tuple[float, float, float, float]:
@@ -380,7 +380,7 @@ def _pose_at(
     )
 
 
-@njit(**_HELPER)
+@_helper
 def _place(parent: Floats, link: Floats, out: Floats) -> None:
     point = _point(parent) + cmath.exp(complex(parent[3], parent[2])) * _point(link)
     out[0], out[1], out[2], out[3] = (
@@ -391,20 +391,20 @@ def _place(parent: Floats, link: Floats, out: Floats) -> None:
     )
 
 
-@njit(**_HELPER)
+@_helper
 def _gather(children: Integers, picks: Integers, states: Floats, out: Floats) -> None:
     for slot in range(_length(children)):
         if picks[slot] != _MISSING:
             _copy(states[children[slot], picks[slot]], out[slot])
 
 
-@njit(**_HELPER)
+@_helper
 def _copy(state: Floats, out: Floats) -> None:
     for field in range(4):
         out[field] = state[field]
 
 
-@njit(**_HELPER)
+@_helper
 def _dot(weights: Floats, features: Floats) -> float:
     total = 0.0
     for index in range(len(weights)):
@@ -412,7 +412,7 @@ def _dot(weights: Floats, features: Floats) -> float:
     return total
 
 
-@njit(**_HELPER)
+@_helper
 def _length(padded: Integers) -> int:
     length = 0
     while padded[length] >= 0:
@@ -420,21 +420,21 @@ def _length(padded: Integers) -> int:
     return length
 
 
-@njit(**_HELPER)
+@_helper
 def _square(coordinate: float, squares: int) -> int:
     return int(min(max(coordinate / _GRID_CELL, 0.0), squares - 1.0))
 
 
-@njit(**_HELPER)
+@_helper
 def _point(state: Floats) -> complex:
     return complex(state[0], state[1])
 
 
-@njit(**_HELPER)
+@_helper
 def _wrap(angle: float) -> float:
     return float(angle - 2 * math.pi * np.floor(angle / (2 * math.pi) + 0.5))
 
 
-@njit(**_HELPER)
+@_helper
 def _norm(point: complex) -> float:
     return point.real**2 + point.imag**2

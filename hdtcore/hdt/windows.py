@@ -8,9 +8,9 @@ from typing import ClassVar, TypeVar
 
 import cv2
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Image
+from hdtcore.compiling import kernel
 from hdtcore.features.filterbank import CELL_ORIGIN, FilterBank
 from hdtcore.features.pyramid import octaves
 from hdtcore.features.warping import cut_turned
@@ -110,7 +110,7 @@ def distinct(windows: Sequence[Kind], *, limit: int) -> list[Kind]:
     return kept
 
 
-@njit(cache=True)
+@kernel()
 def _peaks(maps: Floats, threshold: float) -> list[tuple[float, float, float, float]]:
     """Return x, y, size and score at each local maximum of maps of score, dx, dy and log size."""
     peaks = []

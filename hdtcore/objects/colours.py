@@ -1,9 +1,9 @@
 """Telling figure from ground by the colours of one picture, given a guess at the figure."""
 
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Image
+from hdtcore.compiling import kernel
 
 _GREYS, _HUES = 16, 14
 _LEAST_CHROMA_SPREAD = 4.0
@@ -27,7 +27,7 @@ def logit(chance: Floats, *, doubt: float) -> Floats:
     return np.asarray(np.log((chance + np.float32(doubt)) / (np.float32(1 + doubt) - chance)))
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _compare(picture: Image, chance: Floats) -> tuple[Floats, float]:
     pixels, chances = picture.reshape(-1, 3), chance.ravel()
     # Chroma is binned by its own spread, since a dull picture uses little of its range.
@@ -58,7 +58,7 @@ def _compare(picture: Image, chance: Floats) -> tuple[Floats, float]:
     return ratios[bins].reshape(chance.shape), -np.log(shared)
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _smoothed(counts: Floats) -> Floats:
     """Return a flat histogram blurred along each of its three axes, with a sum of 1."""
     for step in (1, _HUES, _HUES**2):

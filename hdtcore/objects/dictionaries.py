@@ -5,9 +5,9 @@ from typing import Protocol
 
 import cv2
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Image, Integers
+from hdtcore.compiling import kernel
 from hdtcore.features.classic import FEATURES, classic_features
 from hdtcore.features.filterbank import FilterBank
 from hdtcore.learning.logistic import sigmoid
@@ -97,7 +97,7 @@ class LearnedDictionary:
         return Evidence(maps[:-2], maps[-2], float(maps[-1].mean()))
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _summed(terms: Floats, quadratics: Floats, bounds: Integers) -> Floats:
     maps = np.full((len(quadratics), *terms.shape[1:]), np.float32(_UNLIKELY))
     columns = terms.shape[2]

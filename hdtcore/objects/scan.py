@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hdtcore.arrays import Floats, Image
+from hdtcore.compiling import kernel
 from hdtcore.features.orientations import CELL, CHANNELS, orientation_cells
 from hdtcore.geometry import Point
 from hdtcore.objects.windows import Place, Shape
@@ -93,7 +93,7 @@ class Scanner:
         ]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _gather(products: Floats, top: int, scores: Floats) -> None:
     for row in range(len(products)):
         for kind in range(len(scores)):
@@ -105,7 +105,7 @@ def _gather(products: Floats, top: int, scores: Floats) -> None:
                     target[x] += source[x]
 
 
-@njit(cache=True)
+@kernel()
 def _maxima(
     scores: Floats, costs: Floats, threshold: float
 ) -> list[tuple[float, float, int, float]]:
@@ -131,7 +131,7 @@ def _maxima(
     return peaks
 
 
-@njit(cache=True)
+@kernel()
 def _vertex(line: Floats, index: int) -> float:
     """Return where the parabola through a maximum and its neighbours peaks."""
     if index == 0 or index == len(line) - 1:

@@ -7,9 +7,9 @@ the free search gains that state as a second index. Its time is linear in the co
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Integers
+from hdtcore.compiling import kernel
 from hdtcore.plates.alphabet import ALPHABET, MAX_CHARACTERS
 from hdtcore.plates.formats import Format, places_of
 from hdtcore.plates.tiling import GAP, Tiling, checked, traced
@@ -50,7 +50,7 @@ def _automaton(formats: tuple[Format, ...]) -> tuple[Integers, Integers, Integer
     return np.array(states, np.int64), np.array(characters, np.int64), np.array(ends, np.int64)
 
 
-@njit(cache=True)
+@kernel()
 def _fitting_tilings(
     potentials: Floats, states: Integers, characters: Integers, ends: Integers
 ) -> tuple[Floats, Integers, Integers]:

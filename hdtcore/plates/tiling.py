@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Integers
+from hdtcore.compiling import kernel
 from hdtcore.errors import ParameterError
 from hdtcore.plates.alphabet import ALPHABET, MAX_CHARACTERS
 
@@ -132,7 +132,7 @@ def checked(potentials: Floats) -> Floats:
     return np.ascontiguousarray(potentials, np.float64)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _best_tilings(
     potentials: Floats, count: int, within: float
 ) -> tuple[Floats, Integers, Integers]:
@@ -196,7 +196,7 @@ def _best_tilings(
     return best[columns], segments, lengths
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _offer(
     scores: Floats,
     codes: Integers,
@@ -220,7 +220,7 @@ def _offer(
     steps[slot, 0], steps[slot, 1], steps[slot, 2] = step
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _forwards(
     potentials: Floats, characters: Integers, stride: int
 ) -> tuple[float, Floats, Floats, Floats]:
@@ -267,7 +267,7 @@ def _forwards(
     return log_sum + np.log(left) if left > 1e-250 else -np.inf, weights, closed, opened
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _sum_over_tilings(
     potentials: Floats, characters: Integers, in_order: bool
 ) -> tuple[float, Floats]:
@@ -297,7 +297,7 @@ def _sum_over_tilings(
     return log_sum, marginals
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _character_probability(potentials: Floats, character: int, start: int, stop: int) -> float:
     scores = np.zeros(potentials.shape[1] // 3 + 1)  # the gap comes last
     for column in range(start, stop):

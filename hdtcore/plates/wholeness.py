@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
 
 from hdtcore.arrays import Floats, Image
+from hdtcore.compiling import kernel
 from hdtcore.features.filterbank import CELL_ORIGIN
 from hdtcore.features.warping import cut
 from hdtcore.geometry import box_corners, homography, side_lengths, transform
@@ -148,7 +148,7 @@ def _asymmetries(image: Image, corners: Floats) -> tuple[float, float]:
     return abs(math.log(crossing)), abs(math.log(lines))
 
 
-@njit(cache=True)
+@kernel()
 def _peaks_near(maps: Floats, cells: Floats) -> Floats:
     """Return the highest value of each map in the nine cells round its own x and y."""
     peaks = np.full(len(cells), -np.inf)
@@ -160,7 +160,7 @@ def _peaks_near(maps: Floats, cells: Floats) -> Floats:
     return peaks
 
 
-@njit(cache=True)
+@kernel()
 def _crossing_edge(upright: Image, left: int) -> float:
     """Return the strongest edge that is both above and below the plate, in 12 columns."""
     strongest = 0.0
@@ -170,7 +170,7 @@ def _crossing_edge(upright: Image, left: int) -> float:
     return strongest
 
 
-@njit(cache=True)
+@kernel()
 def _median(values: Image) -> float:
     """Do what `np.median` does for an odd few, which takes seconds to compile."""
     median = 0.0
@@ -183,7 +183,7 @@ def _median(values: Image) -> float:
     return median
 
 
-@njit(cache=True)
+@kernel()
 def _level_lines(patch: Image, left: int) -> float:
     """Return the mean change from row to row, in 8 columns beside the plate."""
     total = 0.0
