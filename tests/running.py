@@ -107,9 +107,9 @@ class Running:
 
 
 @contextlib.contextmanager
-def daemon(folder, settings):
+def daemon(folder, settings, ports=ANY_PORTS):
     config, log = folder / "hdtd.toml", folder / "log"
-    config.write_text(ANY_PORTS + settings)
+    config.write_text(ports + settings)
     with log.open("w") as errors:
         process = subprocess.Popen([*HDTD, "run", config], stderr=errors, start_new_session=True)
     try:

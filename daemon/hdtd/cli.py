@@ -110,7 +110,7 @@ def run(
         "daemon": {"state_dir": state_dir},
         "cameras": {name or "camera": camera},
         "publish": {"bind": publish or PUBLISH_BIND},
-        "http": {"bind": http or HTTP_BIND},
+        "http": {"bind": http} if http else {},
     }
     with Daemon(make_config(options) if config is None else load_config(config)) as daemon:
         daemon.run()

@@ -62,7 +62,7 @@ class Config(Section, frozen=True):
 
     daemon: DaemonSection = DaemonSection()
     publish: PublishSection = PublishSection()
-    http: HttpSection = HttpSection()
+    http: HttpSection = Field({}, validate_default=True)  # which reads the environment
     cameras: dict[Name, Camera] = {}
     lists: dict[Name, ListSection] = {}
     store: StoreSection = StoreSection()

@@ -18,6 +18,7 @@ from hdtd.daemon import Daemon
 from hdtd.errors import AddressError
 from hdtd.messages import Message
 from hdtd.traffic import Traffic, write_clip
+from hdtd.web.tokens import generated_token_path
 
 _DELAYS = {"north": 0.0, "south": 3.0}
 _LONGEST_CLIP_SECONDS = 27.0
@@ -37,6 +38,8 @@ def run_demo(seconds: float) -> None:
                 "Starting the daemon. The first start compiles its kernels, which takes a while."
             )
             notes.print(f"  live page  {daemon.url}/\n  metrics    {daemon.url}/metrics")
+            if (token := generated_token_path(Path(folder))).exists():
+                notes.print(f"  its token  {token.read_text().strip()}")  # good for this demo only
             notes.print(f"  messages   hdtd watch {daemon.endpoint}")
             notes.print(
                 f"It stops after {seconds:g} s; with --seconds 0 it runs until Ctrl-C.\n"

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ipaddress
 import math
 import re
 from collections.abc import Callable
@@ -25,14 +24,6 @@ from hdtd.web.audience import Audience
 
 _PAGE = Path(__file__).with_name("page")
 _MOST_EVENTS = 1000
-_KEEP_ALIVE_SECONDS = 2.0
-_OPEN_TO_ALL = ("/metrics", "/healthz", "/readyz")
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",  # an erased picture must not linger in a browser
-}
 
 Answer = TypeVar("Answer")
 
@@ -111,25 +102,8 @@ class Api:
 
     async def stream(self, request: web.Request) -> web.StreamResponse:
         """Send each message but the frames' as it is published, and previews if asked."""
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        with (
-            self._audience.listening(previews=request.query.get("previews") == "1") as listener,
-            contextlib.suppress(ConnectionError),
-        ):
-            await response.prepare(request)
-            await response.write(b"retry: 1000\n\n")
-            while not listener.overrun:
-                if (message := listener.take()) is None:
-                    listener.news.clear()
-                    try:
-                        await asyncio.wait_for(listener.news.wait(), _KEEP_ALIVE_SECONDS)
-                    except TimeoutError:
-                        await response.write(b":\n\n")
-                elif self._office.seconds_left(message) > 0:
-                    await response.write(
-                        b"event: %b\ndata: %b\n\n" % (message["type"].encode(), to_json(message))
-                    )
-        return response
+        with self._audience.listening(previews=request.query.get("previews") == "1") as listener:
+            return await listener.relay(request, lambda own: self._office.seconds_left(own) > 0)
 
     async def _from_store(self, read: Callable[[Store], Answer]) -> Answer:
         if self._office.journal is None:
@@ -143,13 +117,10 @@ class Api:
 
 
 def add_api(app: web.Application, api: Api) -> None:
-    """Add the routes that show plates and pictures, for this machine alone."""
+    """Add the routes that show plates and pictures."""
 
     async def page(request: web.Request) -> web.FileResponse:
         return web.FileResponse(_PAGE / request.match_info.get("file", "index.html"))
-
-    async def protect(_: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(_HEADERS)
 
     routes: dict[str, Handler] = {
         "/": page,
@@ -161,28 +132,6 @@ def add_api(app: web.Application, api: Api) -> None:
         SNAPSHOTS + r"{number:\d{1,18}}.jpg": api.snapshot,
     }
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
-    app.middlewares.append(_only_this_machine)
-    app.on_response_prepare.append(protect)
-
-
-@web.middleware
-async def _only_this_machine(request: web.Request, handler: Handler) -> web.StreamResponse:
-    # The name matters too: another site can point its own at 127.0.0.1, and then read the answers.
-    host = re.sub(r":\d+$", "", request.host).strip("[]")
-    if request.path not in _OPEN_TO_ALL and not (
-        _is_loopback(request.remote) and _is_loopback(host)
-    ):
-        raise web.HTTPForbidden(
-            text="the page and the API answer only at localhost, on this machine"
-        )
-    return await handler(request)
-
-
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def _camera(lane: Lane) -> Message:

@@ -3,12 +3,17 @@
 import asyncio
 import base64
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+
+from aiohttp import web
+from pydantic_core import to_json
 
 from hdtd.messages import Message
 
 _MOST_WAITING = 1000
+_KEEP_ALIVE_SECONDS = 2.0
+_STALLED_SECONDS = 30.0
 
 
 @dataclass(eq=False, slots=True)
@@ -38,6 +43,34 @@ class Listener:
         else:
             self.overrun = True
         self.news.set()
+
+    async def relay(
+        self, request: web.Request, is_fresh: Callable[[Message], bool]
+    ) -> web.StreamResponse:
+        """Send the mail as server-sent events, until the client leaves, stalls or is overrun."""
+        response = web.StreamResponse(
+            headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}  # for nginx
+        )
+        with contextlib.suppress(ConnectionError, TimeoutError):
+            await response.prepare(request)
+            event = b"retry: 1000\n\n"
+            while not self.overrun:
+                async with asyncio.timeout(_STALLED_SECONDS):
+                    await response.write(event)
+                event = await self._next_event(is_fresh)
+        if request.transport is not None:
+            request.transport.abort()  # closing would wait for the client to read the rest
+        return response
+
+    async def _next_event(self, is_fresh: Callable[[Message], bool]) -> bytes:
+        while (message := self.take()) is None or not is_fresh(message):
+            if message is None:
+                self.news.clear()
+                try:
+                    await asyncio.wait_for(self.news.wait(), _KEEP_ALIVE_SECONDS)
+                except TimeoutError:
+                    return b":\n\n"
+        return b"event: %b\ndata: %b\n\n" % (message["type"].encode(), to_json(message))
 
 
 class Audience:

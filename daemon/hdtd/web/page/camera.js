@@ -4,7 +4,7 @@ import { copyOf, element } from "./dom.js";
 import { Overlay } from "./overlay.js";
 
 const ADVICE = {
-  zone: "Click the corners of the zone. Then paste this into the configuration and restart.",
+  zone: "Click the corners of the zone. Then paste this into the configuration and reload it.",
   line: "Click both ends of the line. The arrow is the way that counts as “in”.",
 };
 

@@ -10,6 +10,6 @@ export function element(tag, ...children) {
 
 export async function fetchJson(path) {
   const response = await fetch(path);
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response.json();
 }

@@ -2,11 +2,12 @@
 
 import { Camera } from "./camera.js";
 import { copyOf, element, fetchJson } from "./dom.js";
+import { askForToken } from "./login.js";
 import { offerCameras, search, showVehicle } from "./vehicles.js";
 
 const byId = (id) => document.getElementById(id);
 const cameras = new Map(), links = new Map(), mismatched = new Set();
-let run, stream;
+let layout, stream;
 
 function duration(seconds) {
   const whole = Math.round(seconds);
@@ -61,13 +62,18 @@ async function poll() {
   let state = "live";
   try {
     const status = await fetchJson("api/status");
-    if (status.run_id !== run) build(status);
-    run = status.run_id;
+    const present = JSON.stringify([status.run_id, Object.keys(status.cameras), status.links, !status.store]);
+    if (present !== layout) build(status); // after a restart, or a reload of the configuration
+    layout = present;
     cameras.forEach((camera, name) => camera.showStatus(status.cameras[name], status.pseudonymous));
     const lines = [...alerts(status)];
     if (lines.join("") !== byId("alerts").textContent) byId("alerts").replaceChildren(...lines.map((line) => element("li", line)));
     if (!document.hidden && (stream?.readyState ?? EventSource.CLOSED) === EventSource.CLOSED) listen();
-  } catch {
+  } catch (error) {
+    if (error.status === 401) {
+      stream?.close();
+      return askForToken();
+    }
     state = "offline";
     cameras.forEach((camera) => camera.showStatus({ ...camera.status, state, reason: "The daemon does not answer", fps: null }));
   }
