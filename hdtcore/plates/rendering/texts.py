@@ -1,8 +1,8 @@
 """Random registrations in national patterns, and lettering that is not a registration.
 
-In a pattern, `L` is a letter, `D` a digit, `X` either and `C` a letter that Cyrillic shares.
-`*` is an emblem, `@` a larger badge, `#` an ideogram, `/` ends the top row, and `^` makes the rest
-smaller.
+In a pattern, `L` is a letter, `N` one that is not I, O or Q, `C` one that Cyrillic shares, `D` a
+digit and `X` a letter or a digit. `*` is an emblem, `@` a larger badge, `#` an ideogram, `/` ends
+the top row, and `^` makes the rest smaller.
 """
 
 import string
@@ -19,7 +19,8 @@ PATTERNS = {
         "@LLDDL DDDD,LL DD L DDDD,LLDDLLDDDD,LL DD LL DD,L@DDD LL,L*L DDDD,DD-LLL-D,LL-LL-DD"
     ),
     "medium": (
-        "LLL-DDDD,LLL-DDDD,LLL.DDDD,LLL DDDD,LLLDLDD,LLLDLDD,LL DDD LL,LLL DDD,#L.DDDDD,#L.XXDDX,"
+        "LLL-DDDD,LLL-DDDD,LLL.DDDD,LLL DDDD,LLLDLDD,LLLDLDD,LL DDD LL,LLL DDD,#L.DDDDD,#L.NDDDD,"
+        "#L.NNDDD,#L.DDDDN,#L.DNDDD,#L.NDDDN,"
         "#L.LDDDX,LLL.DDL,DLL.DLL,LL.DD.LL,LLLDDD,LLLL.DD,L DDDD LLL,L*DDDDD,LLL DDD LL"
     ),
     "short": (
@@ -35,10 +36,13 @@ PATTERNS = {
         "LL@/LLL D,*LL*/DDD DDD,LL DD LL/DDDD,DLD/DDDD,LL/DDD-LL,LLL/DDDD"
     ),
 }
+_UNLIKE_DIGITS = "ABCDEFGHJKLMNPRSTUVWXYZ"
+_LETTERS = 3 * _UNLIKE_DIGITS + "IOQ"  # many countries never issue those three
 _CHOICES = {
-    "L": string.ascii_uppercase,
+    "L": _LETTERS,
+    "N": _UNLIKE_DIGITS,
     "D": string.digits,
-    "X": string.ascii_uppercase + string.digits * 2,
+    "X": _LETTERS + string.digits * 6,
     "C": "ABCEHKMOPTXY",
 }
 
