@@ -32,7 +32,7 @@ class Player:
 
     def show(self, *plates, frames=1):
         for _ in range(frames):
-            self.stream.plan(self.pts, SIZE, [])
+            self.stream.plan(self.pts, SIZE, [(0, 0, *SIZE)])
             update = self._keep(self.stream.observe(self.pts, plates), 0.1)
         return update
 

@@ -94,8 +94,35 @@ def test_the_plan_searches_everywhere_then_changes_then_only_tracks():
     assert third.regions == ()
     assert third.expected[0][0] == pytest.approx((40, 100))
     assert fourth.regions == ((1452, 852, 105, 105),), "a change that was put off is not forgotten"
-    assert stream.plan(0.5, SIZE, []).regions is None
-    assert stream.plan(0.51, (640, 360), []).regions is None
+    assert stream.plan(2.0, SIZE, []).regions is None
+    assert stream.plan(2.01, (640, 360), []).regions is None
+
+
+@pytest.mark.parametrize(("speed", "pause"), [(250, 0.09), (2500, 0.0)])
+def test_a_confirmed_plate_is_carried_between_looks_unless_it_is_fast(speed, pause):
+    stream = Stream("plates")
+    stream.observe(0.0, [read("AB123CD", 0)])
+    assert stream.pause == 0
+    stream.observe(0.04, [read("AB123CD", 0.04 * speed)])
+
+    (plate,) = stream.tick(0.08).results
+
+    assert stream.pause == pytest.approx(pause)
+    assert plate.box[0] == plate.corners[0][0] == (0.08 if pause else 0.04) * speed
+
+
+def test_a_standing_plate_is_read_again_only_when_touched_or_after_a_second():
+    stream, elsewhere = Stream("plates"), [(1500, 900, 40, 40)]
+    for step in range(13):
+        stream.plan(step / 10, SIZE, [(0, 0, 500, 500)])
+        stream.observe(step / 10, [read("AB123CD")])
+
+    assert stream.plan(1.3, SIZE, elsewhere).expected == ()
+    assert [plate.text for plate in stream.observe(1.3, []).results] == ["AB123CD"]
+    assert stream.plan(2.2, SIZE, elsewhere).expected
+    stream.observe(2.2, [read("AB123CD")])
+    assert stream.plan(2.3, SIZE, [(110, 110, 8, 8)]).expected
+    assert stream.observe(2.3, []).results == []
 
 
 def test_time_may_go_back_only_after_the_end():
@@ -117,6 +144,8 @@ def test_the_gate_ignores_noise_but_not_motion_time_or_insistence():
     assert gate.check(noisy(), 0.1) is None
     assert gate.check(noisy(), 0.2, insist=True) == []
     assert gate.check(noisy(), 1.3) == []
+    still[40:48, 40:48] ^= 128
+    assert gate.check(noisy(), 1.35) is None, "one cell is a speck"
     still[200:216, 320:352] = 255
     assert gate.check(noisy(), 1.4) == [(304, 184, 64, 48)]
 

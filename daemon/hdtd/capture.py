@@ -118,9 +118,11 @@ class Capture:
         captured_at = time.time() - (now - due) if start is None else start + frame.pts
         height, width = frame.luma.shape
         stamp = Stamp(frame.index, frame.pts, captured_at, width, height)
-        changes = self._gate.check(frame.luma, frame.pts, insist=wishes.pixels)
-        moved = bool(changes) and not first
-        self._hub.frozen_seconds = self._freeze.seconds(frame.luma, now, moved=moved)
+        changes = None
+        if self._gate.is_due(frame.pts, wishes.pause):
+            changes = self._gate.check(frame.luma, frame.pts, insist=wishes.pixels)
+            moved = bool(changes) and not first
+            self._hub.frozen_seconds = self._freeze.seconds(frame.luma, now, moved=moved)
         preview = None
         if wishes.previews and now - self._previewed_at >= _PREVIEW_SECONDS:
             preview, self._previewed_at = small_jpeg(frame.colour(), _PREVIEW_SIDE), now

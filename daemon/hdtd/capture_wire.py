@@ -88,6 +88,8 @@ class Insist:
 
     pixels: bool
     previews: bool
+    pause: float = 0.0
+    """After one frame is compared, those of the next so many seconds are only ticks."""
     tag: Literal["insist"] = "insist"
 
 

@@ -79,6 +79,11 @@ class Lane:
         """Whether capture should send unchanged frames too."""
         return self._behind or any(stream.needs_pixels for stream in self._streams.values())
 
+    @property
+    def pause(self) -> float:
+        """How long capture may go without looking at a frame."""
+        return min(stream.pause for stream in self._streams.values())
+
     def capture_orders(self) -> wire.CaptureOrders:
         """Return the orders for a new capture process. A file carries on where the last stopped."""
         camera = self.camera

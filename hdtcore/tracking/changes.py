@@ -14,7 +14,7 @@ REFRESH_SECONDS = 1.0
 _CELL = 8
 _MIN_DIFFERENCE = 6.0
 _NOISE_FACTOR = 6.5
-_MAX_BOXES = 24
+_FEWEST_CELLS, _MAX_BOXES = 4, 24
 _REACH = np.ones((5, 5), np.uint8)
 
 
@@ -24,11 +24,15 @@ class ChangeGate:
     def __init__(self) -> None:
         self._reference: Image | None = None
         self._shape: tuple[int, ...] = ()
-        self._passed_at = -math.inf
+        self._passed_at = self._checked_at = -math.inf
+
+    def is_due(self, pts: float, pause: float) -> bool:
+        """Say whether this pause has gone by since the last check."""
+        return not 0 <= pts - self._checked_at < pause
 
     def check(self, grey: Image, pts: float, *, insist: bool = False) -> list[Box] | None:
         """Return the boxes that changed, perhaps none, or None if the frame need not be parsed."""
-        height, width = grey.shape
+        self._checked_at, (height, width) = pts, grey.shape
         columns, rows = max(1, width // _CELL), max(1, height // _CELL)
         # Sixteen pixels of each cell average out the noise, at a fraction of the cost of all 64.
         sampled = cv2.resize(grey, (2 * columns, 2 * rows), interpolation=cv2.INTER_LINEAR)
@@ -46,10 +50,12 @@ class ChangeGate:
 
 def _changed_boxes(difference: Image, cell_width: float, cell_height: float) -> list[Box]:
     # Mean difference is the noise. The ceiling keeps what really moved from counting as much.
-    noise = float(np.minimum(difference, 4).mean())
+    noise = cv2.mean(cv2.threshold(difference, 4, 4, cv2.THRESH_TRUNC)[1])[0]
     changed = (difference > max(_MIN_DIFFERENCE, _NOISE_FACTOR * noise)).view(np.uint8)
-    if not cv2.countNonZero(changed):
+    if cv2.countNonZero(changed) < _FEWEST_CELLS:
         return []
+    # Compression and a shaking pole change a cell here and there, and nothing is that small.
+    changed &= cv2.boxFilter(changed, -1, _REACH.shape, normalize=False) >= _FEWEST_CELLS
     outlines, _ = cv2.findContours(
         cv2.dilate(changed, _REACH), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
     )

@@ -1,6 +1,7 @@
 """Where a plate has been, and where it is heading. Distances are in its own widths."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from hdtcore.geometry import Corners, box_centre
@@ -102,6 +103,21 @@ class Course:
         shift = self._shift(time)
         a, b, c, d = ((x + shift.real, y + shift.imag) for x, y in self.plate.corners)
         return a, b, c, d
+
+    def carried(self, time: float) -> Plate:
+        """Return the last read, moved to where it should be."""
+        if not (shift := self._shift(time)):
+            return self.plate
+        x, y, width, height = self.plate.box
+        a, b, c, d = ((round(x, 2), round(y, 2)) for x, y in self.expected(time))
+        box = round(x + shift.real, 2), round(y + shift.imag, 2), width, height
+        return replace(self.plate, box=box, corners=(a, b, c, d))
+
+    def seconds_to_move(self, widths: float) -> float:
+        """Return how long it takes to go so far, or 0 until it has a speed."""
+        if self._velocity is None:
+            return 0.0
+        return widths * self.place.width / (abs(self._velocity) + 1e-9)
 
     def distance(self, place: Place, time: float) -> float:
         """Return how far a place is from where the plate should be."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hdtcore.errors import ParameterError
-from hdtcore.geometry import Corners
+from hdtcore.geometry import Box, Corners, shared_area
 from hdtcore.results import Crossing, Plate, Presence, Vehicle
 from hdtcore.tracking.alignment import similarity
 from hdtcore.tracking.contract import pair_up
@@ -25,12 +25,16 @@ MAX_TRACKS = 256
 """Beyond this many, those unseen for longest end early."""
 
 _PATIENCE_READS = 5
+_STEP = 0.03
+_REREAD_SECONDS = 0.9  # for a plate that stands, while nothing near it changes
+# The plate widths between two reads: each new view until it is confirmed, then enough to follow it.
+_STRIDES = {False: 0.3, True: 0.7}
 
 
 class PlateTracker:
     """See `contract.Tracker`. Its events are vehicles."""
 
-    full_search_seconds, region_search_seconds = 0.35, 0.09
+    full_search_seconds, region_search_seconds = 1.9, 0.09
 
     def __init__(self, camera: Camera, first_track: int) -> None:
         self._camera, self._next_number = camera, first_track
@@ -38,6 +42,8 @@ class PlateTracker:
         # An unconfirmed track that may be a hidden one, back with a slightly different read.
         self._hosts: dict[Track, Track] = {}
         self._crossings: list[Crossing] = []
+        self._resting: list[Track] = []
+        self._carried_to: float | None = None
 
     @property
     def needs_pixels(self) -> bool:
@@ -47,11 +53,25 @@ class PlateTracker:
             for track in self._tracks
         )
 
+    def pause(self, time: float) -> float:
+        """Return how long the next look can wait. A new or fast plate needs every frame."""
+        if self.needs_pixels:
+            return 0.0
+        waits = [
+            track.course.seconds_to_move(_STRIDES[track.confirmed])
+            for track in self._recent(time)
+            if track.course
+        ]
+        # In few steps, since each change is sent to whoever decodes.
+        return _STEP * math.floor(min([self.region_search_seconds, *waits]) / _STEP + 1e-6)
+
     @property
     def visible(self) -> list[Plate]:
         """The plates of the last frame."""
         shown = (
-            track.shown(self._shown_as(track).number) for track in self._tracks if track.visible
+            track.shown(self._shown_as(track).number, self._carried_to)
+            for track in self._tracks
+            if track.visible
         )
         return sorted(shown, key=lambda plate: -plate.confidence)
 
@@ -65,16 +85,37 @@ class PlateTracker:
         crossings, self._crossings = self._crossings, []
         return crossings
 
+    def let_rest(self, time: float, changes: Sequence[Box]) -> None:
+        """Spare the next frame's parse the standing plates that these changes do not touch."""
+        self._resting = [
+            track
+            for track in self._tracks
+            if track.visible
+            and track.is_still
+            and track.course
+            and time - track.read_at < _REREAD_SECONDS
+            and not any(shared_area(track.course.plate.box, box) for box in changes)
+        ]
+
     def expected(self, time: float) -> tuple[Corners, ...]:
-        """Return the corners of the plates seen lately."""
-        return tuple(track.course.expected(time) for track in self._recent(time) if track.course)
+        """Return the corners of the plates seen lately, but for those that rest."""
+        return tuple(
+            track.course.expected(time)
+            for track in self._recent(time)
+            if track.course and track not in self._resting
+        )
 
     def follows_all(self, time: float) -> bool:
         """Say whether each is in view and has a speed, which takes two reads."""
         return all(track.visible and track.reads > 1 for track in self._recent(time))
 
+    def carry(self, time: float) -> None:
+        """Show the plates in view where their speed takes them, in a frame that nobody saw."""
+        self._carried_to = time
+
     def hold(self, time: float) -> None:
         """Keep the plates in view where they are."""
+        self._carried_to = None
         for track in self._tracks:
             if track.visible:
                 track.hold(time)
@@ -97,7 +138,11 @@ class PlateTracker:
             seen[track] = track.add(plate, time)
         for track in self._tracks:
             if track.visible and track not in seen:
-                track.visible, track.deadline = False, track.last_seen + self._patience(track)
+                if track in self._resting:
+                    track.hold(time)
+                else:
+                    track.visible, track.deadline = False, track.last_seen + self._patience(track)
+        self._resting, self._carried_to = [], None
         for track, crossings in seen.items():
             self._settle(track, crossings)
         return self._confirm_sure(time)

@@ -8,7 +8,7 @@ from typing import Any, Generic
 from hdtcore.arrays import Image
 from hdtcore.errors import ParameterError
 from hdtcore.geometry import Box, grow, merge_boxes
-from hdtcore.images import to_grey
+from hdtcore.images import check_image, to_grey
 from hdtcore.parsers import COLOUR_KINDS, Hints, Parser
 from hdtcore.plates.formats import Format
 from hdtcore.results import Crossing, Presence, Result, Vehicle
@@ -53,7 +53,7 @@ class Stream(Generic[Result]):
 
     Where frames are compared and parsed in other processes, make it with the parser's kind alone.
     For a frame that changed, call `plan`, parse with its hints, and call `observe`; for any other,
-    `tick`.
+    and for those within `pause` of the last one compared, `tick`.
 
     Args:
         parser: A parser, or its `kind`.
@@ -64,10 +64,14 @@ class Stream(Generic[Result]):
 
     Attributes:
         origin: Added to a frame's time, as that frame is taken, for every time in an event.
+        pause: The seconds after one frame in which the next need not even be looked at.
     """
 
     _size: tuple[int, int]
+    pause: float
+    _pts: float
     _search_at: float
+    _unseen_until: float
     _unsearched: list[Box]
 
     def __init__(
@@ -101,14 +105,21 @@ class Stream(Generic[Result]):
         """Whether even an unchanged frame is worth parsing, for a track or for a search put off."""
         return self._tracker.needs_pixels or bool(self._unsearched)
 
+    def wants(self, pts: float) -> bool:
+        """Say whether `process` would look at this frame. If not, `tick` does the same for less."""
+        return self._gate.is_due(pts, self.pause)
+
     def process(self, image: Image, pts: float) -> Update[Result]:
         """Take the next uint8 BGR or grey frame, and parse as little of it as is safe."""
         if self._parser is None:
             raise ParameterError(
                 "expected a Stream made with a parser, as in Stream(load('plates'))"
             )
-        grey = to_grey(image)
+        check_image(image)
         self._advance(pts)
+        if not self.wants(pts):
+            return self.tick(pts)
+        grey = to_grey(image)
         changes = self._gate.check(grey, pts, insist=self.needs_pixels)
         if changes is None:
             return self.tick(pts)
@@ -120,10 +131,11 @@ class Stream(Generic[Result]):
         """Say where to look in a frame of this width and height, in which these boxes changed."""
         self._advance(pts)
         if size != self._size:  # the old places mean nothing now
-            self._size, self._full_search_at = size, -math.inf
+            self._size, self._full_search_at, changes = size, -math.inf, [(0, 0, *size)]
         margins = [grow(box, _REGION_MARGIN, _REGION_MARGIN) for box in changes]
         self._unsearched = merge_boxes(self._unsearched + margins)
         tracker = self._tracker
+        self._plates.let_rest(pts, changes)
         expected = tracker.expected(pts)
         full_search_due = pts - self._full_search_at >= tracker.full_search_seconds
         resting = tracker.follows_all(pts) and pts - self._search_at < tracker.region_search_seconds
@@ -138,12 +150,17 @@ class Stream(Generic[Result]):
     def observe(self, pts: float, results: Sequence[Result]) -> Update[Result]:
         """Take what the parser found in the frame that was planned last."""
         self._advance(pts)
-        events = self._tracker.expire(pts)
-        return self._update(events + self._tracker.update(results, pts, self._size))
+        events = self._tracker.expire(pts) + self._tracker.update(results, pts, self._size)
+        update = self._update(events)
+        self._unseen_until = pts + self.pause
+        return update
 
     def tick(self, pts: float) -> Update[Result]:
-        """Take a frame that looks like the last one parsed: what that showed is still there."""
+        """Take a frame that was not parsed: what the last one showed is still there."""
         self._advance(pts)
+        if pts < self._unseen_until:
+            self._plates.carry(pts)
+            return self._update([])
         self._tracker.hold(pts)
         return self._update(self._tracker.expire(pts))
 
@@ -173,8 +190,8 @@ class Stream(Generic[Result]):
 
     def _begin(self) -> None:
         self._gate = ChangeGate()
-        self._size = (0, 0)
-        self._pts = self._search_at = self._full_search_at = -math.inf
+        self._size, self.pause = (0, 0), 0.0
+        self._pts = self._search_at = self._full_search_at = self._unseen_until = -math.inf
         self._unsearched = []
 
     def _advance(self, pts: float) -> None:
@@ -187,4 +204,6 @@ class Stream(Generic[Result]):
 
     def _update(self, events: list[Vehicle]) -> Update[Result]:
         plates = self._plates
+        if self.kind == "plates":
+            self.pause = plates.pause(self._pts)
         return Update(list(self._tracker.visible), events, plates.take_crossings(), plates.present)

@@ -37,13 +37,14 @@ class Track:
     Attributes:
         course: None for a vehicle of an earlier run, until it is seen.
         began: When it was first seen, on the stream's clock.
+        read_at: When it was last read, likewise.
         deadline: When it ends unless it is seen, or None until the stream has a clock again.
         reading: Its text with O as 0: the fused verdict, or the last one that was likely.
         vouched: Whether the plate now in sight has surely shown that text since the last gap.
     """
 
     def __init__(self, number: int, camera: Camera, time: float) -> None:
-        self.number, self.began = number, time
+        self.number, self.began, self.read_at = number, time, time
         self.course: Course | None = None
         self.deadline: float | None = None
         self.reading = Reading("", 0.0)
@@ -92,7 +93,7 @@ class Track:
         elif self.course.move(plate, time):
             self._changes = TextChanges(time)
         self.visible, self._last_seen = True, self._camera.origin + time
-        self.reads += 1
+        self.reads, self.read_at = self.reads + 1, time
         if plate.whole and not self._is_part_hidden(plate):
             self._changes.add(plate, time)
             self._fuse([plate])
@@ -115,12 +116,13 @@ class Track:
         self.vouched = later.vouched and later.reading.text == self.reading.text
         self.course, self.visible, self.deadline = later.course, later.visible, later.deadline
         self._last_seen, self._unbroken = later._last_seen, False
-        self.reads += later.reads
+        self.reads, self.read_at = self.reads + later.reads, later.read_at
         return self.passage.join(self.number, later.passage)
 
     def suspend(self) -> None:
         """Note that the camera was lost, and the stream's clock with it."""
-        self.visible, self.deadline, self.began = False, None, -math.inf
+        self.visible, self.deadline = False, None
+        self.began = self.read_at = -math.inf
         if self.course is not None:
             self.course.forget_time()
 
@@ -171,10 +173,11 @@ class Track:
         spellings, zones = self._spell(), self.passage.zones_now
         return Presence(self.number, spellings[0], frozenset(spellings), zones, self._direction())
 
-    def shown(self, number: int) -> Plate:
-        """Return the latest read under a track number."""
+    def shown(self, number: int, time: float | None = None) -> Plate:
+        """Return the latest read under a track number, carried on to a time if one is given."""
         assert self.course is not None
-        return replace(self.course.plate, track=number)
+        plate = self.course.plate if time is None else self.course.carried(time)
+        return replace(plate, track=number)
 
     def _fuse(self, plates: Sequence[Plate]) -> None:
         self._fusion.add(plates)

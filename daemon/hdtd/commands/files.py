@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hdtcore import DataError
+from hdtcore import DataError, Stream, Update
 from hdtcore.images import IMAGE_SUFFIXES
+from hdtcore.parsers import COLOUR_KINDS
+from hdtcore.results import Result
 from hdtd.decoding import read_frames
 from hdtd.frames import Frame
 from hdtd.sources import Source, SourceError
@@ -43,3 +45,10 @@ def video_frames(path: Path) -> Iterator[Frame]:
         raise DataError(f"{path}: {error.strerror}") from error
     except SourceError as error:
         raise DataError(f"{path}: {error}") from error
+
+
+def show_frame(stream: Stream[Result], frame: Frame) -> Update[Result]:
+    """Give a stream a frame, converting only the pixels that it wants."""
+    if not stream.wants(frame.pts):
+        return stream.tick(frame.pts)
+    return stream.process(frame.colour() if stream.kind in COLOUR_KINDS else frame.grey, frame.pts)

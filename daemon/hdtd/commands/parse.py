@@ -15,7 +15,7 @@ from hdtcore.arrays import Image
 from hdtcore.parsers import COLOUR_KINDS
 from hdtcore.results import Found
 from hdtd.commands.common import View, load_parser, print_message
-from hdtd.commands.files import is_video, media_under, video_frames
+from hdtd.commands.files import is_video, media_under, show_frame, video_frames
 from hdtd.drawing import draw_results, tint
 from hdtd.errors import UsageError, complain
 from hdtd.messages import Reporter
@@ -139,9 +139,8 @@ def _parse_video(
     stream.origin = began = time.time()
     try:
         for frame in video_frames(path):
-            height, width = frame.grey.shape
-            image = frame.colour() if stream.kind in COLOUR_KINDS else frame.grey
-            update = stream.process(image, frame.pts)
+            height, width = frame.luma.shape
+            update = show_frame(stream, frame)
             reporter.frame(
                 Stamp(frame.index, frame.pts, began + frame.pts, width, height),
                 {stream.kind: update},

@@ -25,7 +25,7 @@ from hdtcore.regions import scoring as region_scoring
 from hdtcore.regions.parser import RegionParser
 from hdtcore.regions.training import discovered_names
 from hdtd.commands.common import View
-from hdtd.commands.files import video_frames
+from hdtd.commands.files import show_frame, video_frames
 from hdtd.report import Report
 
 log = logging.getLogger(__name__)
@@ -133,7 +133,7 @@ def _clip(
     stream, updates = new_stream(), []
     for frame in video_frames(folder / label.file):
         with _timed(rows):
-            updates.append(stream.process(frame.grey, frame.pts))
+            updates.append(show_frame(stream, frame))
     reads = [read for update in updates for read in update.results]
     events = [event for update in updates for event in update.events] + stream.end()
     for row in rows:
