@@ -1,5 +1,6 @@
 """What the benchmarks share. Import it first: it keeps the libraries to one thread."""
 
+import itertools
 import json
 import resource
 import shlex
@@ -7,7 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import hdtd  # noqa: F401
@@ -35,3 +36,10 @@ def json_lines(command: str | Sequence[str], *arguments: object) -> list[Any]:
     words = shlex.split(command) if isinstance(command, str) else command
     output = subprocess.check_output([*words, *map(str, arguments)], stderr=subprocess.DEVNULL)
     return [json.loads(line) for line in output.splitlines()]
+
+
+def table(headings: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is made."""
+    print()
+    for cells in itertools.chain([headings, ["---"] * len(headings)], rows):
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
