@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -19,9 +18,14 @@ SHIPPED = ("plates", "faces")
 """The kinds that have a shipped model, of the same name."""
 KINDS = (*SHIPPED, "objects", "regions")
 MAX_BYTES = 256 * 2**20
-"""The most that a model may unpack to."""
+"""The most that a model's file may hold, or unpack to."""
+MAX_MEMBERS = 1000
 
 _MANIFEST = "manifest.json"
+_MANIFEST_BYTES = 2**20
+_MOST_VALUES = MAX_BYTES // 8
+_ANY = (-1e12, 1e12)  # far beyond any learned value, and too small to overflow float32
+_DIRECTORY_ENTRY = b"PK\x01\x02"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,22 +44,27 @@ class Archive:
             raise ModelError(f"{self.path}: the model has no {name}")
         return self.members[name]
 
-    def array(self, name: str, shape: tuple[int, ...]) -> Floats:
-        """Return a finite array of this shape, in which -1 allows any length."""
+    def array(
+        self, name: str, shape: tuple[int, ...], within: tuple[float, float] = _ANY
+    ) -> Floats:
+        """Return an array of this shape, in which -1 allows any length, and in this range."""
+        stream = io.BytesIO(self.member(f"{name}.npy"))
         try:
-            values = np.load(io.BytesIO(self.member(f"{name}.npy")), allow_pickle=False).astype(
-                float
-            )
-        except (ValueError, EOFError, MemoryError) as error:
+            values = np.lib.format.read_array(stream, allow_pickle=False)
+        except Exception as error:  # its header is parsed as Python, which fails in many ways
             raise ModelError(f"{self.path}: {name} is damaged: {error}") from error
         fits = values.ndim == len(shape) and all(
             wanted in (-1, length) for wanted, length in zip(shape, values.shape, strict=True)
         )
-        if not (fits and np.isfinite(values).all()):
+        if not fits or values.dtype.kind not in "biuf" or values.size > _MOST_VALUES:
             raise ModelError(
-                f"{self.path}: expected {name} finite and of shape {shape}, got {values.shape}"
+                f"{self.path}: expected {name} finite and of shape {shape}, "
+                f"got {values.dtype} of shape {values.shape}"
             )
-        return np.asarray(values)
+        values, (least, most) = values.astype(float, order="C"), within
+        if not ((least <= values) & (values <= most)).all():
+            raise ModelError(f"{self.path}: expected {name} finite, from {least:g} to {most:g}")
+        return values
 
 
 def model_path(name: str | PathLike[str]) -> Path:
@@ -73,29 +82,40 @@ def read_archive(name: str | PathLike[str]) -> Archive:
             "or the path of a trained model"
         )
     try:
-        with zipfile.ZipFile(path) as file:
-            if sum(member.file_size for member in file.infolist()) > MAX_BYTES:
-                raise ModelError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-            members = {member: file.read(member) for member in file.namelist()}
-        manifest = json.loads(members[_MANIFEST])
-        version, kind = manifest["format"], manifest["kind"]
-        labels = tuple(map(str, manifest.get("labels", ())))
-    except (
-        OSError,
-        zipfile.BadZipFile,
-        zlib.error,
-        RuntimeError,
-        EOFError,
-        KeyError,
-        TypeError,
-        ValueError,
-    ) as error:
+        members = _unpack(path)
+        manifest = json.loads(members[_MANIFEST][:_MANIFEST_BYTES])
+        version, kind, labels = manifest["format"], manifest["kind"], manifest.get("labels", [])
+        "".join(labels).encode()  # they must be text that a message can carry
+    except ModelError:
+        raise
+    except Exception as error:  # zip's, zlib's and JSON's share no narrower base
         raise ModelError(f"{path}: not a model, or a damaged one: {error}") from error
     if version != FORMAT_VERSION or kind not in KINDS:
         raise ModelError(
             f"{path}: a {kind!r} model of format {version}, which this version of hdtd cannot read"
         )
-    return Archive(path, kind, members, labels)
+    return Archive(path, kind, members, tuple(labels))
+
+
+def _unpack(path: Path) -> dict[str, bytes]:
+    """Return a zip's members, in bounded time and memory whatever sizes it claims."""
+    too_large = f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB and {MAX_MEMBERS} members"
+    if path.stat().st_size > MAX_BYTES:
+        raise ModelError(too_large)
+    content = path.read_bytes()
+    if content.count(_DIRECTORY_ENTRY) > MAX_MEMBERS:  # zipfile would first list them all
+        raise ModelError(too_large)
+    members = {}
+    with zipfile.ZipFile(io.BytesIO(content)) as file:
+        if sum(member.file_size for member in file.infolist()) > MAX_BYTES:
+            raise ModelError(too_large)
+        for member in file.infolist():
+            # Only these methods stop at the size that is asked for.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ModelError(f"{path}: {member.filename!r} is neither stored nor deflated")
+            with file.open(member) as stream:
+                members[member.filename] = stream.read(member.file_size)
+    return members
 
 
 def write_archive(
