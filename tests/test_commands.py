@@ -95,7 +95,7 @@ def test_check_tries_every_source(tmp_path, clip):
     result = hdtd("check", tmp_path / "c.toml")
 
     assert result.returncode == 1
-    assert "gate: ok, 960x540 at 15 frames/s" in result.stdout
+    assert "gate: ok, 960x540 at 15 frames/s, keyframes over 5 s apart, plates " in result.stdout
     assert result.stderr.startswith("hdtd: desk: ")
 
 

@@ -3,12 +3,13 @@
 import re
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import (
     AwareDatetime,
     BeforeValidator,
     Field,
+    SecretStr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -18,8 +19,10 @@ from hdtcore import ModelError
 from hdtcore.models.archive import SHIPPED, read_archive
 from hdtcore.plates.formats import Format, formats_for
 from hdtcore.tracking.zones import Layout, Line, Zone
+from hdtd import credentials
 from hdtd.sections import (
     AccessSection,
+    FilePath,
     LineSection,
     Name,
     Section,
@@ -30,11 +33,33 @@ from hdtd.sections import (
 )
 from hdtd.sources import Source
 
+_PASSWORD_KEYS = ("password", "password_env", "password_file")
+
 
 def _source(value: object, info: ValidationInfo) -> Source:
     if type(value) not in (str, int):
         raise ValueError("expected a URL, a webcam's index or a file")
-    return Source.parse(str(value), base_folder(info))
+    source, earlier = Source.parse(str(value), base_folder(info)), info.data
+    if not earlier.keys() >= {"username", *_PASSWORD_KEYS}:  # one of them has its own error
+        return source
+    username, password = earlier["username"], _password(earlier)
+    if source.kind == "stream":
+        return replace(source, address=credentials.with_login(source.address, username, password))
+    if username is not None or password is not None:
+        raise ValueError(f"a username and password are for URLs, and this is a {source.kind}")
+    return source
+
+
+def _password(settings: dict[str, Any]) -> str | None:
+    """Read it now, so that a changed password makes a changed camera."""
+    typed, variable, path = (settings[key] for key in _PASSWORD_KEYS)
+    if sum(settings[key] is not None for key in _PASSWORD_KEYS) > 1:
+        raise ValueError(f"give only one of {', '.join(_PASSWORD_KEYS)}")
+    if variable is not None:
+        return credentials.read_variable(variable)
+    if path is not None:
+        return credentials.read_file(path)
+    return None if typed is None else str(typed.get_secret_value())
 
 
 def _size(value: object) -> tuple[int, int] | None:
@@ -48,6 +73,11 @@ def _size(value: object) -> tuple[int, int] | None:
 class Camera(Section, frozen=True):
     """`[cameras.NAME]`."""
 
+    # These come before `source`, whose validator puts them into its URL.
+    username: str | None = Field(None, repr=False)
+    password: SecretStr | None = None
+    password_env: str | None = None
+    password_file: FilePath | None = None
     source: Annotated[Source, BeforeValidator(_source)]
     parsers: tuple[str, ...] = ("plates",)
     loop: bool = False

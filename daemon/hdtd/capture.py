@@ -1,8 +1,10 @@
 """A capture process: decodes one source, and sends the hub the frames that changed."""
 
+import contextlib
 import math
 import signal
 import time
+from dataclasses import dataclass
 
 from hdtcore.tracking.changes import ChangeGate
 from hdtd.capture_wire import Captured, CaptureOrders, Refusal, SourceState, Stamp, State
@@ -20,8 +22,41 @@ _FIRST_REFUSAL_SECONDS, _LONGEST_REFUSAL_SECONDS = 300.0, 2400.0
 _STABLE_SECONDS = 5.0
 _STUCK_SECONDS = 2.5 * TIMEOUT_SECONDS  # connecting and probing may each take a timeout
 _PERMISSION_SECONDS = 300.0  # opening a webcam blocks while the system asks its user
+_LONGEST_KEYFRAME_GAP = 600.0  # far beyond what "smart" codecs leave
+_LAG_SECONDS, _LAG_PATIENCE_SECONDS = 2.0, 20.0
 _PREVIEW_SECONDS, _PREVIEW_SIDE = 0.09, 800
 _CLOCK_DRIFT = 1e-3
+
+
+@dataclass(slots=True)
+class Connection:
+    """One attempt at a live source, and how its frames keep time with this machine's clock."""
+
+    decoded_at: float
+    frames: int = 0
+    lasted: float = 0.0
+    wait_reported: bool = False
+    _anchor: float = math.inf
+    _prompt_at: float = 0.0
+
+    def due(self, pts: float, now: float) -> float:
+        """Take a frame that has just been decoded, and return when it was captured.
+
+        Raises:
+            SourceError: Frames stay late. A new connection mends a backlog and a slow clock alike.
+        """
+        self.frames, self.lasted = self.frames + 1, pts
+        self.decoded_at, self.wait_reported = now, False
+        # The least delayed frame ties pts to our clock, so a backlog shows as lag.
+        # The tie gives way slowly, or every camera with a slow crystal would look like one too.
+        drifted = pts * (1 + _CLOCK_DRIFT)
+        self._anchor = min(self._anchor, now - drifted)
+        due = self._anchor + drifted
+        if now - due <= _LAG_SECONDS:
+            self._prompt_at = now
+        elif now - self._prompt_at > _LAG_PATIENCE_SECONDS:
+            raise SourceError("its frames stay late, from a slow link, machine or camera's clock")
+        return due
 
 
 class Capture:
@@ -31,6 +66,8 @@ class Capture:
         self._hub, self._orders = hub, orders
         self._gate, self._freeze = ChangeGate(), FreezeClock()
         self._previewed_at = -math.inf
+        self._state: State = "connecting"
+        self._connection = Connection(time.monotonic())
 
     def play_file(self) -> None:
         """Send a file at its own pace, once or for ever."""
@@ -51,35 +88,43 @@ class Capture:
                 self._report("lost", refusal.reason)
                 self._sleep(refusal.until - time.monotonic())
             self._report("connecting")
+            self._connection, reason = Connection(time.monotonic()), "the stream closed"
             try:
-                lasted, reason = self._follow_once()
+                self._follow_once()
             except RefusedError as error:
                 self._note_refusal(error)
                 continue
+            except SourceError as error:
+                reason = str(error)
             self._hub.refusal = None
-            if lasted > _STABLE_SECONDS:
+            if self._connection.lasted > _STABLE_SECONDS:
                 pause = _FIRST_RETRY_SECONDS
             self._report("lost", reason)
             self._sleep(pause)
             pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
 
-    def _follow_once(self) -> tuple[float, str]:
-        """Send one connection's frames; return how long they lasted, and why they stopped."""
-        source, anchor, lasted = self._orders.source, math.inf, 0.0
+    def _follow_once(self) -> None:
+        source = self._orders.source
         self._hub.vouch(_PERMISSION_SECONDS if source.kind == "webcam" else _STUCK_SECONDS)
-        try:
-            for frame in read_frames(source, self._progress):
-                # The least delayed frame ties pts to our clock, so a backlog shows as lag.
-                # The tie gives way slowly, or a slow camera clock would look like one too.
-                drifted = frame.pts * (1 + _CLOCK_DRIFT)
-                anchor, lasted = min(anchor, time.monotonic() - drifted), frame.pts
+        with contextlib.closing(read_frames(source, self._hear_packet)) as frames:
+            for frame in frames:
                 self._hub.refusal = None
-                self._send(frame, anchor + drifted, first=frame.index == 0)
-        except RefusedError:
-            raise
-        except SourceError as error:
-            return lasted, str(error)
-        return lasted, "the stream closed"
+                due = self._connection.due(frame.pts, time.monotonic())
+                self._send(frame, due, first=self._state != "live")
+
+    def _hear_packet(self, left_out: bool) -> None:
+        """Note that the source still sends, so that a long wait for a keyframe is no stall."""
+        self._hub.vouch(_STUCK_SECONDS)
+        if not left_out:
+            return
+        connection = self._connection
+        self._hub.damaged += connection.frames > 0
+        waited = time.monotonic() - connection.decoded_at
+        if waited > _LONGEST_KEYFRAME_GAP:
+            raise SourceError(f"no keyframe for {_LONGEST_KEYFRAME_GAP / 60:g} minutes")
+        if waited > TIMEOUT_SECONDS and not connection.wait_reported:
+            connection.wait_reported = True
+            self._report("connecting", "waiting for an undamaged keyframe")
 
     def _note_refusal(self, error: RefusedError) -> None:
         last = self._hub.refusal
@@ -90,8 +135,8 @@ class Capture:
 
     def _play_once(self, first_frame: int) -> None:
         anchor = pts = step = 0.0
-        self._progress()
-        for frame in read_frames(self._orders.source, self._progress):
+        self._hub.vouch(_STUCK_SECONDS)
+        for frame in read_frames(self._orders.source, self._hear_packet):
             pts, step = frame.pts, frame.pts - pts
             if frame.index < first_frame:
                 continue
@@ -101,9 +146,6 @@ class Capture:
             self._send(frame, anchor + pts, first=frame.index == first_frame)
         if self._orders.loop:
             self._sleep(min(step or 1.0, 1.0))  # the last frame has its time too
-
-    def _progress(self) -> None:
-        self._hub.vouch(_STUCK_SECONDS)
 
     def _sleep(self, seconds: float) -> None:
         if seconds > 0:
@@ -133,6 +175,7 @@ class Capture:
             self._hub.send(Captured(stamp, due, tuple(changes), preview), pixels)
 
     def _report(self, state: State, reason: str | None = None) -> None:
+        self._state = state
         if state != "live":
             self._freeze, self._hub.frozen_seconds = FreezeClock(), 0.0
         self._hub.send(SourceState(state, reason))

@@ -66,7 +66,10 @@ class Captured:
 
 @dataclass(frozen=True)
 class SourceState:
-    """Capture to hub. "ended" with a reason means that the source failed for good."""
+    """Capture to hub. "ended" with a reason means that the source failed for good.
+
+    "connecting" with a reason is no new attempt: the camera sends, but nothing can be decoded yet.
+    """
 
     state: State
     reason: str | None = None
@@ -79,6 +82,8 @@ class Pulse:
 
     frozen_seconds: float = 0.0
     refusal: Refusal | None = None
+    damaged: int = 0
+    """How many frames were left out for damage since the last pulse."""
     tag: Literal["pulse"] = "pulse"
 
 

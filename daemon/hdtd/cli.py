@@ -93,6 +93,11 @@ def run(
     ] = None,
 ) -> None:
     """Run the daemon, from a configuration file or on one --source."""
+    from hdtd.credentials import private_source
+
+    if config is None:
+        source = private_source(source)
+
     from hdtd.config import load_config, make_config
     from hdtd.daemon import Daemon
 
@@ -117,11 +122,14 @@ def run(
 
 
 @app.command()
-def check(config: Annotated[Path, Argument(metavar="CONFIG", help="A TOML file.")]) -> None:
-    """Validate a configuration file and try each source."""
+def check(
+    config: Annotated[Path, Argument(metavar="CONFIG", help="A TOML file.")],
+    seconds: Annotated[float, Option(min=0, max=3600, help="How long to watch each source.")] = 5,
+) -> None:
+    """Validate a configuration file, try each source, and advise on its settings."""
     from hdtd.commands.check import check_config
 
-    raise typer.Exit(0 if check_config(config) else 1)
+    raise typer.Exit(0 if check_config(config, seconds) else 1)
 
 
 @app.command()

@@ -9,24 +9,25 @@ from av.container import InputContainer
 
 from hdtcore.images import MAX_PIXELS
 from hdtd import webcams
+from hdtd.damage import LiveDecoder
 from hdtd.frames import Frame
 from hdtd.sources import RefusedError, Source, SourceError
 
 TIMEOUT_SECONDS = 8.0
 """How long a live source may take to answer, or stay silent."""
 
+OnPacket = Callable[[bool], None]
+"""Hears of every packet, and whether it was left out while waiting for a keyframe."""
+
 # FFmpeg numbers the frames of these at 25 a second, whatever their true rate.
 _UNTIMED = frozenset({"mpjpeg", "mjpeg", "jpeg_pipe"})
 _LONGEST_LIVE_STEP = 10.0
-_LONGEST_KEYFRAME_GAP = 20.0
 
 
 def read_frames(
-    source: Source, on_packet: Callable[[], None] = lambda: None
+    source: Source, on_packet: OnPacket = lambda _: None
 ) -> Generator[Frame, None, None]:
-    """Yield every frame, as fast as the source gives them.
-
-    `on_packet` is called for each packet, whether or not it gives a frame.
+    """Yield every frame, as fast as the source gives them, but a live source's damaged ones.
 
     Raises:
         RefusedError: The camera did not accept the credentials.
@@ -37,65 +38,89 @@ def read_frames(
         webcams.negotiate(source) if is_webcam else source.ffmpeg_arguments()
     )
     timeout = TIMEOUT_SECONDS if source.live else None
-    waiting_since = time.monotonic()
+    heard_at = time.monotonic()
+
+    def hear(left_out: bool) -> None:
+        nonlocal heard_at
+        heard_at = time.monotonic()
+        on_packet(left_out)
+
     try:
         with av.open(url, format=input_format, options=options, timeout=timeout) as container:
-            for frame in _frames(container, source, on_packet):
-                yield frame
-                waiting_since = time.monotonic()
+            yield from _frames(container, source, hear)
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
         raise RefusedError("the camera refused the user name or password") from None
     except (av.FFmpegError, OSError) as error:
         # FFmpeg reports a timeout under several names, and `str(error)` holds the whole URL.
-        silent = timeout and time.monotonic() - waiting_since >= timeout
-        cause = f"no answer for {timeout:g} s" if silent else error.strerror
-        if isinstance(error, av.InvalidDataError | av.EOFError) and not silent:
-            cause = "not a video in a known format, or a truncated one"
-        raise SourceError(webcams.explain(error) if is_webcam and not silent else cause) from None
+        if timeout and time.monotonic() - heard_at >= timeout:
+            raise SourceError(f"no answer for {timeout:g} s") from None
+        raise SourceError(webcams.explain(error) if is_webcam else _cause(error, source)) from None
 
 
-def _frames(
-    container: InputContainer, source: Source, on_packet: Callable[[], None]
-) -> Iterator[Frame]:
-    live = source.live
+def _cause(error: av.FFmpegError | OSError, source: Source) -> str | None:
+    if isinstance(error, av.HTTPNotFoundError):
+        return "the camera has no stream at that path"
+    if isinstance(error, av.EOFError) and source.live:
+        return "the stream closed"
+    if isinstance(error, av.InvalidDataError | av.EOFError):
+        return "not a video in a known format, or a truncated one"
+    return error.strerror
+
+
+def _frames(container: InputContainer, source: Source, on_packet: OnPacket) -> Iterator[Frame]:
+    format_name, live = container.format.name, source.live
     # FFmpeg would draw a text file as a terminal's screen.
-    if not container.streams.video or container.format.name == "tty":
+    if not container.streams.video or format_name == "tty":
         raise SourceError("it holds no video")
     stream = container.streams.video[0]
-    if stream.codec_context is None:
+    if (codec := stream.codec_context) is None:
         raise SourceError("its video is in a codec that cannot be decoded")
-    stream.codec_context.thread_count = 1
-    stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
+    if codec.width * codec.height > MAX_PIXELS:
+        raise SourceError(f"its frames are larger than the limit of {MAX_PIXELS:,} pixels")
+    codec.thread_count, codec.options["max_pixels"] = 1, str(MAX_PIXELS)
     timeline = Timeline(1 / float(stream.guessed_rate or 25), live=live)
-    count, damaged, reached, cut_short = 0, 0, 0.0, False
-    decoded_at = time.monotonic()
+    pictures = (_live_pictures if live else _file_pictures)(container, stream, on_packet)
+    for index, picture in enumerate(pictures):
+        pts = timeline.place(_timestamp(picture, format_name, live=live), time.monotonic())
+        yield Frame(index, pts, picture, source.mirror)
+
+
+def _live_pictures(
+    container: InputContainer, stream: av.VideoStream, on_packet: OnPacket
+) -> Iterator[av.VideoFrame]:
+    decoder, any_decoded = LiveDecoder(stream.codec_context), False
     for packet in _packets(container, stream):
-        on_packet()
-        if live and time.monotonic() - decoded_at > _LONGEST_KEYFRAME_GAP:
-            raise SourceError(f"no frame could be decoded for {_LONGEST_KEYFRAME_GAP:g} s")
+        pictures = decoder.decode(packet)
+        if packet.size:
+            on_packet(decoder.waiting)
+        any_decoded |= bool(pictures)
+        yield from pictures
+    if not any_decoded:
+        raise SourceError("the stream closed before any frame could be decoded")
+
+
+def _file_pictures(
+    container: InputContainer, stream: av.VideoStream, on_packet: OnPacket
+) -> Iterator[av.VideoFrame]:
+    count, damaged, reached, cut_short = 0, 0, 0, False
+    for packet in container.demux(stream):
+        on_packet(False)
         if packet.size:
             cut_short = packet.is_corrupt
-            end = ((packet.pts or packet.dts or 0) + (packet.duration or 0)) * (
-                packet.time_base or 0
-            )
-            reached = max(reached, float(end))
+            reached = max(reached, (packet.pts or packet.dts or 0) + (packet.duration or 0))
         try:
             pictures = packet.decode()
         except av.InvalidDataError:
             damaged += 1  # one damaged packet must not end the stream
             continue
-        for picture in pictures:
-            decoded_at = time.monotonic()
-            pts = timeline.place(_timestamp(picture, container.format.name, live=live), decoded_at)
-            yield Frame(count, pts, picture, source.mirror)
-            count += 1
+        count += len(pictures)
+        yield from pictures
     if not count:
         raise SourceError("no frame of it can be decoded")
-    if not live and (
-        cut_short or reached < _promised_seconds(stream) - max(0.25, 3 * timeline.step)
-    ):
+    missing = _promised_seconds(stream) - float(reached * (stream.time_base or 0))
+    if cut_short or missing > max(0.25, 3 / float(stream.guessed_rate or 25)):
         raise SourceError(f"the file is truncated after {count} frames")
-    if damaged and not live:
+    if damaged:
         raise SourceError(f"the file is damaged: {damaged} of its packets could not be decoded")
 
 
@@ -120,7 +145,7 @@ class Timeline:
     """Turns a stream's timestamps, which may be missing, repeat or jump, into a steady count."""
 
     def __init__(self, step: float, *, live: bool) -> None:
-        self.step, self._live = step, live
+        self._step, self._live = step, live
         self._pts = 0.0
         self._stamp: float | None = None
         self._arrival: float | None = None
@@ -130,7 +155,7 @@ class Timeline:
         if self._arrival is not None:
             step = 0.0 if stamp is None or self._stamp is None else stamp - self._stamp
             if step <= 0 or (self._live and step > _LONGEST_LIVE_STEP):
-                step = arrival - self._arrival if self._live else self.step
+                step = arrival - self._arrival if self._live else self._step
             self._pts += step
         self._stamp, self._arrival = stamp, arrival
         return round(self._pts, 6)

@@ -71,6 +71,9 @@ class Metrics:
         self.frozen = gauge(
             "source_frozen_seconds", "How long the picture has been exactly the same.", "camera"
         )
+        self.damaged = counter(
+            "source_damaged_frames", "Frames left out between damage and a keyframe.", "camera"
+        )
         self.capture_restarts = counter(
             "capture_restarts", "Capture processes that died or hung.", "camera"
         )
@@ -130,6 +133,7 @@ class CameraMetrics:
         self.source_up = metrics.source_up.labels(camera)
         self.reconnects = metrics.reconnects.labels(camera)
         self.frozen = metrics.frozen.labels(camera)
+        self.damaged = metrics.damaged.labels(camera)
         self.capture_restarts = metrics.capture_restarts.labels(camera)
         self.last_read = functools.partial(metrics.last_read.labels, camera)
         if reads_plates:

@@ -6,7 +6,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 _STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
+# TCP, because lost packets smear the picture. Sound would keep a stalled stream from timing out.
+_RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
+_HTTP = {"http_proxy": ""}  # or a proxy in the environment would be sent the camera's password
 QUICK_PROBING = {"analyzeduration": "500000", "fpsprobesize": "0"}
+"""Probing delays the first frames."""
 
 
 class SourceError(Exception):
@@ -70,5 +74,5 @@ class Source:
         if self.kind == "file":
             # Otherwise a colon in a name would select a protocol.
             return Arguments(f"file:{self.address}", None, {})
-        # TCP, because lost packets smear the picture. Probing delays the first frames.
-        return Arguments(self.address, None, {"rtsp_transport": "tcp", **QUICK_PROBING})
+        options = _RTSP if self.address.startswith("rtsp") else _HTTP
+        return Arguments(self.address, None, options | QUICK_PROBING)

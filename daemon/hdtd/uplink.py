@@ -21,10 +21,12 @@ class Uplink:
 
     Attributes:
         frozen_seconds, refusal: What the next pulse tells.
+        damaged: How many frames have been left out for damage.
     """
 
     def __init__(self, hub: zmq.Socket[bytes], refusal: Refusal | None) -> None:
         self.frozen_seconds, self.refusal = 0.0, refusal
+        self.damaged = self._damage_told = 0
         self._hub, self._lock = hub, threading.Lock()
         self._wishes = Insist(pixels=False, previews=False)
         self._vouched_until = -math.inf
@@ -54,7 +56,9 @@ class Uplink:
     def pulse(self) -> None:
         """Send a pulse now."""
         with self._lock:
-            self._hub.send(pack(Pulse(self.frozen_seconds, self.refusal)))
+            news = self.damaged - self._damage_told
+            self._damage_told += news
+            self._hub.send(pack(Pulse(self.frozen_seconds, self.refusal, news)))
 
     def _beat(self) -> None:
         while True:

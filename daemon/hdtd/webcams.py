@@ -78,7 +78,8 @@ def list_modes(url: str) -> list[Mode]:
     Raises:
         SourceError: It cannot be opened.
     """
-    with _LOG_LEVEL, av.logging.Capture() as log, contextlib.ExitStack() as restore:
+    # Other threads' lines are caught too: they could put a camera's URL in the log.
+    with _LOG_LEVEL, av.logging.Capture(local=False) as log, contextlib.ExitStack() as restore:
         restore.callback(av.logging.set_level, av.logging.get_level())
         av.logging.set_level(av.logging.INFO)
         refusal = None

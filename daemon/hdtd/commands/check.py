@@ -1,26 +1,28 @@
 """`hdtd check`: is the configuration right, and does each source give pictures?"""
 
-import contextlib
-import itertools
+import threading
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import Any
 
-from hdtcore import DataError
+from hdtcore import DataError, Parser, Plate
+from hdtcore.arrays import Image
 from hdtcore.lists import read_list
-from hdtd.commands.common import load_parser
+from hdtd.camera import Camera
+from hdtd.commands.common import View, load_parser
+from hdtd.commands.survey import FindPlates, survey
 from hdtd.config import load_config
-from hdtd.decoding import read_frames
 from hdtd.errors import complain
-from hdtd.sources import Source, SourceError
+from hdtd.sources import SourceError
 
-_TRIAL_FRAMES, _TRIAL_SECONDS = 30, 1.0
+_PARSING = threading.Lock()  # cameras share a parser, which is for one thread
 
 
-def check_config(path: Path) -> bool:
+def check_config(path: Path, seconds: float) -> bool:
     """Print a line for each list and camera, and say whether all of them work."""
     config = load_config(path)
-    for name in {name for camera in config.cameras.values() for name in camera.parsers}:
-        load_parser(name)
+    names = {name for camera in config.cameras.values() for name in camera.parsers}
+    parsers = {name: load_parser(name) for name in names}
     print(f"{path}: valid")
     clean = True
     for name, section in config.lists.items():
@@ -30,26 +32,34 @@ def check_config(path: Path) -> bool:
         except DataError as error:
             complain(f"lists.{name}: {error}")
             clean = False
+    for parser in parsers.values():
+        if parser.kind == "plates":
+            parser.warm_up()  # compiling later would leave a camera waiting
     # Side by side, so that dead cameras share one timeout. Ctrl-C does not wait for these threads.
     with ThreadPool(16) as pool:
         trials = {
-            name: pool.apply_async(_describe, [camera.feed])
+            name: pool.apply_async(survey, [camera.feed, seconds, _plate_finder(camera, parsers)])
             for name, camera in config.cameras.items()
         }
         for name, trial in trials.items():
             try:
-                print(f"{name}: {trial.get()}", flush=True)
+                seen = trial.get()
+                print(f"{name}: ok, {seen.summary()}", *seen.advice(), sep="\n  ", flush=True)
             except SourceError as error:
                 complain(f"{name}: {error}")
                 clean = False
     return clean
 
 
-def _describe(source: Source) -> str:
-    with contextlib.closing(read_frames(source)) as frames:
-        for frame in itertools.islice(frames, _TRIAL_FRAMES):
-            if frame.pts >= _TRIAL_SECONDS:
-                break
-    height, width = frame.grey.shape
-    rate = f" at {frame.index / frame.pts:.3g} frames/s" if frame.pts else ""
-    return f"ok, {width}x{height}{rate}"
+def _plate_finder(camera: Camera, parsers: dict[str, Parser[Any]]) -> FindPlates | None:
+    """Return what finds plates as this camera would, within its zones, if it reads them."""
+    parser = next((parsers[name] for name, kind in camera.kinds.items() if kind == "plates"), None)
+    if parser is None:
+        return None
+    view = View(camera.formats, camera.layout)
+
+    def find(image: Image) -> list[Plate]:
+        with _PARSING:
+            return view.parse(parser, image, crop=False)
+
+    return find
