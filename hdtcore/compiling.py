@@ -23,7 +23,7 @@ from numba.core import config
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from hdtcore.folders import can_write, private_folder
+from hdtcore.folders import can_write, home_folder, private_folder
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +46,10 @@ def kernel(**options: object) -> Callable[[Function], Function]:
 
 def cache_folder() -> Path:
     """Return the first place that can be written, ending with a private temporary folder."""
-    places = [Path(config.CACHE_DIR).absolute()] if config.CACHE_DIR else []
-    places += [_IN_PACKAGE, platformdirs.user_cache_path("hdtd")]
-    return next(filter(can_write, places), None) or private_folder("cache")
+    for place in (config.CACHE_DIR, _IN_PACKAGE, home_folder(platformdirs.user_cache_path)):
+        if place and can_write(Path(place)):
+            return Path(place).absolute()
+    return private_folder("cache")
 
 
 class _Kernel(CPUDispatcher):

@@ -3,15 +3,24 @@
 import os
 import stat
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 
 def can_write(folder: Path) -> bool:
     """Say whether this user can write in a folder, or else make it. Nothing is made."""
-    if not folder.is_absolute():  # as `~` stays, for a user with no home
-        return False
+    folder = folder.absolute()
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     return os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir()
+
+
+def home_folder(find: Callable[[str], Path]) -> Path | None:
+    """Return hdtd's folder by a function of platformdirs, or None for a user with no home."""
+    try:
+        folder = find("hdtd")
+    except RuntimeError:
+        return None
+    return folder if folder.is_absolute() else None  # its older versions leave the `~`
 
 
 def private_folder(purpose: str) -> Path:

@@ -1,6 +1,7 @@
 """The kernels' cache, through a small kernel in a copy of the library that a test may lock."""
 
 import os
+import pwd
 import resource
 import shutil
 import subprocess
@@ -8,10 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import platformdirs
 import pytest
 
 import hdtcore
-from hdtcore.folders import can_write, private_folder
+from hdtcore.compiling import cache_folder
+from hdtcore.folders import home_folder, private_folder
 from running import unprivileged
 
 KERNEL = """
@@ -98,5 +101,11 @@ def test_a_private_folder_is_never_a_link(tmp_path, monkeypatch):
     folder.symlink_to(tmp_path / "elsewhere")
     with pytest.raises(PermissionError, match="not private"):
         private_folder("cache")
-    assert can_write(tmp_path / "new" / "folder")
-    assert not can_write(Path("~/.cache"))
+
+
+def test_a_user_unknown_to_the_system_has_no_home(monkeypatch):
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", {}.__getitem__)
+    assert home_folder(platformdirs.user_cache_path) is None
+    assert cache_folder().is_absolute()

@@ -1,5 +1,7 @@
 """The TOML configuration, typed and checked before anything starts."""
 
+import functools
+import logging
 import math
 import os
 import re
@@ -15,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from hdtcore.folders import can_write, home_folder, private_folder
 from hdtd.camera import Camera
 from hdtd.defaults import PUBLISH_BIND
 from hdtd.errors import UsageError
@@ -112,8 +115,22 @@ class Config(Section, frozen=True):
 
 
 def default_state_dir() -> Path:
-    """Return where this user's state is kept."""
-    return platformdirs.user_state_path("hdtd")
+    """Return where this user's state is kept: at home, or with no home among temporary files."""
+    folder = home_folder(platformdirs.user_state_path)
+    if folder and (can_write(folder) or os.path.lexists(folder)):
+        return folder
+    return _temporary_state_dir()
+
+
+@functools.cache  # so that it warns once
+def _temporary_state_dir() -> Path:
+    folder = private_folder("state")
+    logging.getLogger(__name__).warning(
+        "no home folder can be written, so events are kept in %s, which a reboot may clear; "
+        "set daemon.state_dir or --state-dir",
+        folder,
+    )
+    return folder
 
 
 def load_config(path: Path) -> Config:
