@@ -3,7 +3,8 @@
     python benchmarks/plates.py DATA --peer "uv run plates_fastanpr_ppocr.py"
 
 DATA holds `plates/` and `faces/`. The peer's command is given image paths, and prints a JSON line
-for each with `cpu_ms` and `plates`. Both sides are timed from a decoded BGR image to its texts.
+for each with `cpu_ms` and `plates`. Both sides are timed from the decoded image to its texts. As in
+`hdtd parse`, hdtd decodes to grey.
 """
 
 import argparse
@@ -11,12 +12,14 @@ import itertools
 import json
 import statistics
 import time
+from collections import defaultdict
 from pathlib import Path
 
-from timing import json_lines  # isort: skip
+from timing import json_lines, table  # isort: skip
 import hdtcore
 from hdtcore import Parser, Plate, read_image
 from hdtcore.geometry import overlap
+from hdtcore.labels import LABELS_FILE
 from hdtcore.plates.alphabet import fold
 from hdtcore.plates.labels import read_labels
 from hdtcore.plates.scoring import Score
@@ -29,7 +32,7 @@ def run_ours(parser: Parser[Plate], paths: list[Path], *, crops: bool) -> Run:
     """Parse the images in this process."""
     reads, times = [], []
     for path in paths:
-        image = read_image(path, colour=True)
+        image = read_image(path)
         began = time.process_time()
         reads.append(parser.parse_crop(image) if crops else parser.parse(image))
         times.append(1000 * (time.process_time() - began))
@@ -50,29 +53,30 @@ def run_peer(command: str, paths: list[Path], *, crops: bool) -> Run:
     return reads, [line["cpu_ms"] for line in lines]
 
 
-def compare(parser: Parser[Plate], folder: Path, peer: str | None, rounds: int) -> None:
-    """Print both sides' scores and times, taking turns so that they meet the same machine."""
-    labels = read_labels(folder)
+def compare(parser: Parser[Plate], folder: Path, peer: str | None, rounds: int) -> list[str]:
+    """Return both sides' scores and times, taking turns so that they meet the same machine."""
+    # Texts that were kept because two machines agreed on them are the easy ones.
+    lines = map(json.loads, (folder / LABELS_FILE).read_text().splitlines())
+    easy = {line["image"] for line in lines if line.get("label") == "ocr-agreed" and "text" in line}
+    labels = [label for label in read_labels(folder) if label.file not in easy]
     paths, crops = [folder / label.file for label in labels], labels[0].text is not None
-    runs: dict[str, list[Run]] = {}
+    ours, theirs = list[Run](), list[Run]()
     for _ in range(rounds):
-        runs.setdefault("hdtd", []).append(run_ours(parser, paths, crops=crops))
-        if peer:
-            runs.setdefault("peer", []).append(run_peer(peer, paths, crops=crops))
-    print(f"\n{folder}")
-    means = {}
-    for name, repeats in runs.items():
-        score = Score()
-        for label, reads in zip(labels, repeats[0][0], strict=True):
-            score.add_picture(label, reads)
-        means[name] = statistics.median(statistics.mean(times) for _, times in repeats)
-        print(
-            f"  {name}: {score.exact} of {score.plates} exact ({score.exact / score.plates:.1%}), "
-            f"{score.confident_wrong} of {score.confident} wrong at 0.9 or more, "
-            f"{means[name]:.2f} ms (slowest {max(repeats[-1][1]):.1f})"
-        )
-    if peer:
-        print(f"  hdtd takes 1/{means['peer'] / means['hdtd']:.1f} of the peer's CPU time")
+        ours.append(run_ours(parser, paths, crops=crops))
+        theirs += [run_peer(peer, paths, crops=crops)] if peer else []
+    cells, means = [], []
+    for runs in filter(None, (ours, theirs)):
+        whole, by_rows = Score(), defaultdict[int, Score](Score)
+        for label, reads in zip(labels, runs[0][0], strict=True):
+            whole.add_picture(label, reads)
+            by_rows[label.rows].add_picture(label, reads)
+        means.append(statistics.median(statistics.mean(times) for _, times in runs))
+        cells += [
+            " / ".join(by_rows[rows].cells()["exact"] for rows in sorted(by_rows)),
+            f"{whole.confident_wrong} of {whole.confident}",
+            f"{means[-1]:.2f}",
+        ]
+    return [*cells, f"1/{means[1] / means[0]:.1f}"] if peer else cells
 
 
 def count_false(parser: Parser[Plate], data: Path, peer: str | None) -> None:
@@ -81,13 +85,10 @@ def count_false(parser: Parser[Plate], data: Path, peer: str | None) -> None:
     faces = data / "faces/scenes/dev"
     labels = map(json.loads, (faces / "labels.jsonl").read_text().splitlines())
     paths += [faces / label["image"] for label in labels if not label["faces"]]
-    print(f"\nFalse plates in {len(paths)} scenes without any")
-    print(
-        "  hdtd:",
-        [read.text for reads in run_ours(parser, paths, crops=False)[0] for read in reads],
-    )
-    if peer:
-        print("  peer:", sum(map(len, run_peer(peer, paths, crops=False)[0])))
+    counts = {"hdtd": run_ours(parser, paths, crops=False)[0]}
+    counts |= {"the peer": run_peer(peer, paths, crops=False)[0]} if peer else {}
+    reports = (f"{name} reports {sum(map(len, reads))}" for name, reads in counts.items())
+    print(f"\nIn {len(paths)} scenes without a plate, {' and '.join(reports)}.")
 
 
 def check_calibration(parser: Parser[Plate], folders: list[Path]) -> None:
@@ -100,28 +101,41 @@ def check_calibration(parser: Parser[Plate], folders: list[Path]) -> None:
         for truth in label.plates or ()
         if truth.text and truth.box and overlap(read.box, truth.box) > 0.25
     ]
-    print("\nConfidence: reads, mean confidence, share right")
-    for low, high in itertools.pairwise((0, 0.5, 0.8, 0.9, 0.97, 1.001)):
-        if band := [outcome for outcome in outcomes if low <= outcome[0] < high]:
-            confidence, right = map(statistics.mean, zip(*band, strict=True))
-            print(f"  {low:.2f} to {high:.2f}: {len(band)}, {confidence:.3f}, {right:.3f}")
+    bands = {
+        f"{low:g} to {high:g}": band
+        for low, high in itertools.pairwise((0.1, 0.5, 0.8, 0.9, 0.97, 1))
+        if (band := [right for confidence, right in outcomes if low < confidence <= high])
+    }
+    shares = (f"{statistics.mean(band):.0%}" for band in bands.values())
+    table(["Confidence", *bands], [["Reads", *map(len, bands.values())], ["Right", *shares]])
 
 
-def main() -> None:
+def report(data: Path, peer: str | None, model: str = "plates") -> None:
     """Print every table."""
+    parser, plates = hdtcore.load(model), data / "plates"
+    parser.warm_up()
+    sets = {
+        "Benchmark": ("benchmark", 3),
+        "Development scenes": ("scenes/dev", 1),
+        "Development crops, one row / two": ("crops/dev", 2),
+    }
+    own = ("Exact", "Wrong at confidence ≥ 0.9", "ms")
+    peers = ("Peer: exact", "Wrong at ≥ 0.9", "ms", "CPU ratio") if peer else ()
+    table(
+        ["", *own, *peers],
+        (
+            [name, *compare(parser, plates / at, peer, rounds)]
+            for name, (at, rounds) in sets.items()
+        ),
+    )
+    count_false(parser, data, peer)
+    check_calibration(parser, [plates / "benchmark", plates / "scenes/dev"])
+
+
+if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("data", type=Path)
     options.add_argument("--peer")
     options.add_argument("--parser", default="plates")
     arguments = options.parse_args()
-    parser, plates = hdtcore.load(arguments.parser), arguments.data / "plates"
-    parser.warm_up()
-    compare(parser, plates / "benchmark", arguments.peer, rounds=3)
-    compare(parser, plates / "scenes/dev", arguments.peer, rounds=1)
-    compare(parser, plates / "crops/dev", arguments.peer, rounds=1)
-    count_false(parser, arguments.data, arguments.peer)
-    check_calibration(parser, [plates / "benchmark", plates / "scenes/dev"])
-
-
-if __name__ == "__main__":
-    main()
+    report(arguments.data, arguments.peer, arguments.parser)

@@ -71,12 +71,16 @@ class Traffic:
 
 
 def write_clip(
-    path: Path, frames: Iterable[Image], *, rate: int = RATE, rotation: int = 0, crf: int = 22
+    path: Path, frames: Iterable[Image], *, rate: int = RATE, rotation: int = 0, **x264: object
 ) -> None:
-    """Write grey or BGR frames as H.264, to be shown turned `rotation` degrees anticlockwise."""
+    """Write grey or BGR frames as H.264, to be shown turned `rotation` degrees anticlockwise.
+
+    Other keywords are the encoder's options. Without a bit rate `b`, it keeps to one quality.
+    """
+    options = {"preset": "ultrafast", **({} if "b" in x264 else {"crf": 22}), **x264}
     with av.open(path, "w") as container:
         stream = container.add_stream(
-            "libx264", rate, options={"preset": "ultrafast", "crf": str(crf)}
+            "libx264", rate, options={name: str(value) for name, value in options.items()}
         )
         if rotation:
             stream.set_display_rotation(rotation)
