@@ -1,6 +1,7 @@
 """The shipped face model, through the library's public names, on drawn faces."""
 
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,9 +12,16 @@ from hypothesis import strategies as st
 import hdtcore
 from hdtcore import DataError, ParameterError
 from hdtcore.faces import rotations
+from hdtcore.faces.aligner import Aligner
+from hdtcore.faces.habits import HABITS_SHAPE
 from hdtcore.faces.labels import read_labels
-from hdtcore.faces.markup import MIRRORED
+from hdtcore.faces.markup import MIRRORED, framing
+from hdtcore.faces.model import FaceModel
+from hdtcore.faces.training.corpus import Portrait
+from hdtcore.faces.training.labellers import learn_habits
 from hdtcore.faces.training.solid import complete
+from hdtcore.faces.windows import FaceCrop
+from hdtcore.models.archive import read_archive
 from portraits import SOLID, add_face, error, portrait, wall, write_pts
 from running import hdtd, json_lines
 from scenery import backdrop, scene
@@ -201,3 +209,56 @@ def test_eval_counts_a_missed_face_as_a_failure(tmp_path):
     assert [score[name] for name in counts] == [3, 2, 2, 0.5, 2, 1]
     assert 0 < score["whole_error"] < 0.05
     assert score["yaw_error"] == pytest.approx(20, abs=4)
+
+
+@pytest.fixture(scope="module")
+def aligner_with():
+    model = FaceModel.from_archive(read_archive("faces"))
+    return lambda habits: Aligner(model.landmarks, model.trees, model.tree_weights, habits)
+
+
+def test_polishing_favours_neither_side(aligner_with):
+    aligner, (image, points) = (
+        aligner_with(np.zeros(HABITS_SHAPE)),
+        portrait(yaw=25, roll=10, size=80),
+    )
+    (face,) = aligner(image, [FaceCrop(*framing(points))])
+    crop = replace(face.crop, x=639 - face.crop.x, angle=-face.crop.angle)
+
+    own = aligner.polish(image, face)
+    other = aligner.polish(cv2.flip(image, 1), replace(face, crop=crop))
+
+    assert other.points[MIRRORED] * (-1, 1) + (639, 0) == pytest.approx(own.points, abs=0.2)
+    assert rotations.mirrored(other.rotation) == pytest.approx(own.rotation, abs=0.01)
+
+
+def test_many_crops_give_what_each_does_alone(faces):
+    image, points = portrait()
+    x, y, size, _ = framing(points)
+    crops = [FaceCrop(x + shift, y, size) for shift in (0, 250, 20, -250, -20) * 2]
+
+    together = faces.aligner(image, crops)
+
+    assert [face is not None for face in together] == [True, False, True, False, True] * 2
+    for crop, face in zip(crops, together, strict=True):
+        if face:
+            assert face.points == pytest.approx(faces.aligner(image, [crop])[0].points)
+
+
+def test_a_habit_that_depends_on_the_shape_is_learned(aligner_with):
+    plain = aligner_with(np.zeros(HABITS_SHAPE))
+
+    def labelled(gape, roll):
+        """Return a face whose labeller moves the chin aside by a third of the mouth's gap."""
+        image, points = portrait(gape=gape, roll=roll)
+        (face,) = plain(image, [FaceCrop(*framing(points))])
+        points = face.points.copy()
+        points[8] += (points[66] - points[62])[::-1] * (1, -1) / 3
+        return Portrait(image, points, face.visible, np.ones(68), face.rotation, 1, plain=True)
+
+    examples = [labelled(index / 10, index * 7 % 40 - 20) for index in range(16)]
+    taught = aligner_with(learn_habits(np.random.default_rng(0), plain, examples * 8))
+
+    for unseen in (labelled(0.05, 30), labelled(1.45, -30)):
+        (face,) = taught(unseen.image, [FaceCrop(*framing(unseen.points))])
+        assert face.points[8] == pytest.approx(unseen.points[8], abs=1.5)

@@ -1,20 +1,28 @@
 """The landmark head: from a crop of the frame to a face's points, view and rotation."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hdtcore.arrays import Flags, Floats, Image
+from hdtcore.compiling import kernel
 from hdtcore.faces import channels, rotations
 from hdtcore.faces.channels import FIRST_CELL, LANDMARK_STRIDE
-from hdtcore.faces.markup import LANDMARKS, framing
+from hdtcore.faces.habits import as_labelled
+from hdtcore.faces.markup import LANDMARKS, MIRRORED, framing
 from hdtcore.faces.maxsum import Evidence, LandmarkSearch, refine
 from hdtcore.faces.trees import Trees
 from hdtcore.faces.windows import FaceCrop
 from hdtcore.features.filterbank import FilterBank
 
 _HOPELESS = -1.5
+_BATCH = 8  # each crop of a batch is a fifth quicker than one alone, until the cache overflows
+_CLOSER = 0.93  # a face that is known to be centred needs less of a margin
+_IN_A_MIRROR = np.array(MIRRORED)
+_LAST_CELL = (FaceCrop.SHAPE[1] - 1 - 2 * FIRST_CELL) / LANDMARK_STRIDE
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +46,15 @@ class Aligned:
     crop: FaceCrop
 
 
+class _Reading(NamedTuple):
+    """What the filters say of a crop, in its own cells and axes."""
+
+    cells: Floats
+    view: int
+    rotation: Floats
+    verdicts: Floats
+
+
 def split_maps(maps: Floats) -> tuple[Evidence, Floats]:
     """Return the search's part of the bank's output, and the numbers about the whole crop."""
     verdicts = maps[-1].ravel()
@@ -46,45 +63,82 @@ def split_maps(maps: Floats) -> tuple[Evidence, Floats]:
 
 
 class Aligner:
-    """Cuts an upright crop from the full-size frame, and places the landmarks in it."""
+    """Cuts upright crops from the full-size frame, and places the landmarks in them."""
 
     def __init__(self, graph: bytes, trees: Trees, weights: Floats, habits: Floats) -> None:
-        self._habits = habits
+        self._habits = habits.astype(np.float32)
         self._bank, self.search = FilterBank(graph), LandmarkSearch(trees, weights)
 
-    def __call__(self, image: Image, crop: FaceCrop) -> Aligned | None:
-        """Return the face in a crop, or None if there is plainly none."""
-        aligned = self._look(image, crop)
-        if aligned is None or _fits(crop, aligned.crop):
-            return aligned
-        # The filters are most exact on a centred, upright face, so a poor crop is cut again.
-        return self._look(image, aligned.crop)
+    def __call__(
+        self, image: Image, crops: Sequence[FaceCrop], *, enough: float = math.inf
+    ) -> list[Aligned | None]:
+        """Return the face in each crop, or None where there is plainly none.
+
+        The filters are most exact on a centred, upright face, so a poor crop is cut again, unless
+        its presence is over `enough`.
+        """
+        found = self._look(image, crops)
+        poor = {
+            index: aligned.crop
+            for index, aligned in enumerate(found)
+            if aligned and aligned.presence <= enough and not _fits(crops[index], aligned.crop)
+        }
+        if poor:
+            for index, aligned in zip(poor, self._look(image, list(poor.values())), strict=True):
+                found[index] = aligned
+        return found
+
+    def polish(self, image: Image, face: Aligned) -> Aligned:
+        """Return a face more exactly: the mean of a closer look and of its mirror image."""
+        crop = replace(face.crop, size=_CLOSER * face.crop.size)
+        pixels = crop.pixels(image)
+        own, other = map(self._read, self._bank(np.array([pixels, pixels[:, ::-1]])))
+        cells = other.cells[_IN_A_MIRROR] * (-1, 1) + (_LAST_CELL, 0)
+        rotation = rotations.nearest(own.rotation + rotations.mirrored(other.rotation))
+        return self._aligned(crop, own._replace(cells=(own.cells + cells) / 2, rotation=rotation))
 
     def warm_up(self) -> None:
         """Run the kernels once."""
-        evidence, _ = split_maps(self._bank(np.zeros((1, *FaceCrop.SHAPE), np.uint8))[0])
-        refine(evidence, self.search(evidence)[0])
+        (maps,) = self._bank(np.zeros((1, *FaceCrop.SHAPE), np.uint8))
+        self._aligned(FaceCrop(0, 0, 1), self._read(maps))
 
-    def _look(self, image: Image, crop: FaceCrop) -> Aligned | None:
-        evidence, verdicts = split_maps(self._bank(crop.pixels(image)[None])[0])
-        presence = float(verdicts[channels.PRESENCE])
-        if not presence > _HOPELESS:
-            return None
+    def _look(self, image: Image, crops: Sequence[FaceCrop]) -> list[Aligned | None]:
+        found: list[Aligned | None] = []
+        for first in range(0, len(crops), _BATCH):
+            batch = crops[first : first + _BATCH]
+            stack = self._bank(np.array([crop.pixels(image) for crop in batch]))
+            for crop, maps in zip(batch, stack, strict=True):
+                hopeful = maps[-1].item(channels.PRESENCE) > _HOPELESS
+                found.append(self._aligned(crop, self._read(maps)) if hopeful else None)
+        return found
+
+    def _read(self, maps: Floats) -> _Reading:
+        evidence, verdicts = split_maps(maps)
         placement, _ = self.search(evidence)
         rotation = rotations.from_axes(verdicts[channels.ACROSS], verdicts[channels.BACKWARDS])
-        # The habits are blended between views, so that no point jumps as the view changes.
-        first, share = divmod(min(max(rotations.turn_of(rotation) / 30 + 3, 0), 5.999), 1)
-        before, after = self._habits[int(first) : int(first) + 2]
-        cells = refine(evidence, placement) + before + share * (after - before)
-        points = crop.to_frame(cells * LANDMARK_STRIDE + FIRST_CELL)
+        return _Reading(refine(evidence, placement), placement.view, rotation, verdicts)
+
+    def _aligned(self, crop: FaceCrop, reading: _Reading) -> Aligned:
+        cells = as_labelled(reading.cells, rotations.turn_of(reading.rotation), self._habits)
+        points = _to_frame(cells, complex(crop.x, crop.y), crop.turn * LANDMARK_STRIDE)
         return Aligned(
             points,
-            verdicts[channels.VISIBILITY] > 0,
-            placement.view,
-            rotations.spun(rotation, crop.angle),
-            presence,
+            reading.verdicts[channels.VISIBILITY] > 0,
+            reading.view,
+            rotations.spun(reading.rotation, crop.angle),
+            reading.verdicts.item(channels.PRESENCE),
             FaceCrop(*framing(points)),
         )
+
+
+@kernel()
+def _to_frame(cells: Floats, centre: complex, step: complex) -> Floats:
+    points = np.empty_like(cells)
+    for index in range(len(cells)):
+        arm = complex(cells[index, 0] - _LAST_CELL / 2, cells[index, 1] - _LAST_CELL / 2)
+        place = centre + step * arm
+        points[index, 0], points[index, 1] = place.real, place.imag
+    return points
 
 
 def _fits(used: FaceCrop, found: FaceCrop) -> bool:

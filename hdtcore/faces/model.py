@@ -9,6 +9,7 @@ import numpy as np
 
 from hdtcore.arrays import Floats
 from hdtcore.faces.finder import LAYOUTS_SHAPE, face_hierarchy
+from hdtcore.faces.habits import HABITS_SHAPE
 from hdtcore.faces.markup import LANDMARKS, VIEWS
 from hdtcore.faces.trees import Trees
 from hdtcore.models.archive import Archive, write_archive
@@ -39,8 +40,7 @@ class FaceModel:
         hdt_weights: The HDT's weights.
         trees: Each view's tree of landmarks.
         tree_weights: Their weights.
-        habits: For each view, how far in cells people put each landmark from where the filters do.
-            The filters learn from mirror images too, so they cannot learn a lean to one side.
+        habits: How far people put each landmark from where the filters do. See `habits`.
         presence: Logistic weights on the cues.
     """
 
@@ -72,7 +72,7 @@ class FaceModel:
             archive.array("hdt_weights", face_hierarchy(layouts).default_weights.shape),
             trees,
             archive.array("tree_weights", trees.default_weights.shape),
-            archive.array("habits", trees.means.shape),
+            archive.array("habits", HABITS_SHAPE),
             archive.array("presence", (len(Cues._fields),)),
         )
 

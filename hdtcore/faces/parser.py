@@ -4,6 +4,7 @@ import bisect
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,13 @@ class Find:
     cues: Cues
 
 
+class _Chosen(NamedTuple):
+    """What was taken for a face, and the chance that it is one."""
+
+    aligned: Aligned
+    confidence: float
+
+
 class FaceParser:
     """Finds and aligns faces. See `hdtcore.Parser`."""
 
@@ -56,43 +64,19 @@ class FaceParser:
 
     def parse(self, image: Image, hints: Hints | None = None) -> list[Face]:
         """Return the faces in a uint8 BGR or grey image, best first."""
-        image, hints = to_grey(image), hints or Hints()
-        kept: list[tuple[Aligned, float]] = []
-        taken: list[FaceWindow] = []
-
-        def keep(aligned: Aligned, confidence: float) -> None:
-            if _is_in_frame(aligned.crop, image) and not any(map(aligned.crop.repeats, taken)):
-                kept.append((aligned, confidence))
-                taken.append(aligned.crop)
-
-        doubting = hints.regions is None
-        followed = [self._follow(image, FaceCrop.of(place), doubting) for place in hints.expected]
-        for aligned, confidence in sorted(filter(None, followed), key=lambda pair: -pair[1]):
-            keep(aligned, confidence)
-        for find in self.finds(image, hints, taken):
-            least = (
-                _LENIENT_CONFIDENCE if _in_company(find.aligned.crop, taken) else _MIN_CONFIDENCE
-            )
-            if (confidence := chance(self._model.presence, find.cues)) >= least:
-                keep(find.aligned, confidence)
-        return [
-            describe(
-                aligned.points,
-                aligned.rotation,
-                (image.shape[1], image.shape[0]),
-                confidence=confidence,
-                visible=tuple(aligned.visible.tolist()),
-                view=VIEWS[aligned.view],
-            )
-            for aligned, confidence in sorted(kept, key=lambda pair: -pair[1])
-        ]
+        image = to_grey(image)
+        followed, new = self._choose(image, hints or Hints())
+        # Only a new face is polished: it would treble the cost of following one.
+        chosen = followed + [self._polished(image, own) for own in new]
+        return [_described(image, own) for own in sorted(chosen, key=_doubt)]
 
     def parse_crop(self, image: Image) -> list[Face]:
         """Return the face that fills an image, or nothing if there is none."""
         image = to_grey(image)
         a, b, c, d = map(tuple, image_corners(image.shape).tolist())
-        faces = self.parse(image, Hints(expected=((a, b, c, d),)))
-        return sorted(faces, key=lambda face: -face.box[2] * face.box[3])[:1]
+        followed, new = self._choose(image, Hints(expected=((a, b, c, d),)))
+        largest = sorted(followed + new, key=lambda own: -own.aligned.crop.size)[:1]
+        return [_described(image, self._polished(image, own)) for own in largest]
 
     def warm_up(self) -> None:
         """Run every kernel once."""
@@ -114,11 +98,38 @@ class FaceParser:
         for sketch in self._sketches(image, windows, taken):
             if any(map(sketch.crop.repeats, taken)):
                 continue
-            aligned = self.aligner(image, sketch.crop)
+            (aligned,) = self.aligner(image, [sketch.crop], enough=_PLAINLY_PRESENT)
             if aligned and not (
                 _swelled(sketch.crop, aligned) and any(map(aligned.crop.touches, taken))
             ):
                 yield Find(aligned, _cues(sketch, aligned))
+
+    def _choose(self, image: Image, hints: Hints) -> tuple[list[_Chosen], list[_Chosen]]:
+        """Return the expected faces that are still there, and the new ones."""
+        taken: list[FaceWindow] = []
+
+        def takes_a_place(chosen: _Chosen) -> bool:
+            crop = chosen.aligned.crop
+            if free := _is_in_frame(crop, image) and not any(map(crop.repeats, taken)):
+                taken.append(crop)
+            return free
+
+        crops, doubting = list(map(FaceCrop.of, hints.expected)), hints.regions is None
+        seen = (
+            self._follow(image, crop, aligned, doubting)
+            for crop, aligned in zip(crops, self.aligner(image, crops), strict=True)
+        )
+        followed, new = list(filter(takes_a_place, sorted(filter(None, seen), key=_doubt))), []
+        for find in self.finds(image, hints, taken):
+            chosen = _Chosen(find.aligned, chance(self._model.presence, find.cues))
+            lenient = _in_company(find.aligned.crop, taken)
+            least = _LENIENT_CONFIDENCE if lenient else _MIN_CONFIDENCE
+            if chosen.confidence >= least and takes_a_place(chosen):
+                new.append(chosen)
+        return followed, new
+
+    def _polished(self, image: Image, chosen: _Chosen) -> _Chosen:
+        return _Chosen(self.aligner.polish(image, chosen.aligned), chosen.confidence)
 
     def _sketches(
         self, image: Image, windows: list[FaceWindow], taken: Sequence[FaceWindow]
@@ -140,27 +151,44 @@ class FaceParser:
                     if is_open(window) and (sketch := self.finder(window, maps, threshold=least)):
                         yield sketch
 
-    def _follow(self, image: Image, crop: FaceCrop, doubting: bool) -> tuple[Aligned, float] | None:
-        """Re-parse a tracked face from its last pose, and return it with its confidence.
+    def _follow(
+        self, image: Image, crop: FaceCrop, aligned: Aligned | None, doubting: bool
+    ) -> _Chosen | None:
+        """Decide on a tracked face, given what the head made of the crop at its last pose.
 
         The head alone follows a plain face. A doubtful one must compose too, as must all of them
         at each full search, so that no track can settle on the background.
         """
-        aligned = self.aligner(image, crop)
         if aligned and _swelled(crop, aligned):
             return None
         if aligned and aligned.presence > _PLAINLY_PRESENT and not doubting:
-            return aligned, float(sigmoid(min(aligned.presence, _SUREST)))
+            return _Chosen(aligned, float(sigmoid(min(aligned.presence, _SUREST))))
         place = aligned.crop if aligned else crop
         window = FaceWindow(place.x, place.y, place.size, place.angle)
         maps = self._parts(window.pixels(image)[None])[0]
         sketch = self.finder(window, maps, threshold=_LENIENT_THRESHOLD)
         if sketch and not aligned:  # it may have moved further than the head sees
-            aligned = self.aligner(image, sketch.crop)
+            (aligned,) = self.aligner(image, [sketch.crop])
         if not (sketch and aligned):
             return None
         confidence = chance(self._model.presence, _cues(sketch, aligned))
-        return (aligned, confidence) if confidence >= _LENIENT_CONFIDENCE else None
+        return _Chosen(aligned, confidence) if confidence >= _LENIENT_CONFIDENCE else None
+
+
+def _doubt(chosen: _Chosen) -> float:
+    return 1 - chosen.confidence
+
+
+def _described(image: Image, chosen: _Chosen) -> Face:
+    aligned = chosen.aligned
+    return describe(
+        aligned.points,
+        aligned.rotation,
+        (image.shape[1], image.shape[0]),
+        confidence=chosen.confidence,
+        visible=tuple(aligned.visible.tolist()),
+        view=VIEWS[aligned.view],
+    )
 
 
 def _in_company(window: FaceWindow, faces: Sequence[FaceWindow]) -> bool:

@@ -11,6 +11,9 @@ import numpy as np
 
 from hdtcore.arrays import Floats
 
+_HALF = math.sqrt(0.5)  # the sine of half a right angle
+_MIRRORED_SIGNS = np.outer((-1, 1, 1), (-1, 1, 1))
+
 
 def from_angles(yaw: float, pitch: float, roll: float) -> Floats:
     """Return the matrix for a nose turned to the image's left, raised, and rolled clockwise."""
@@ -35,24 +38,29 @@ def to_angles(rotation: Floats) -> tuple[float, float, float]:
 
 def from_axes(across: Floats, backwards: Floats) -> Floats:
     """Return the rotation nearest to estimates of the head's x and z axes."""
-    x, z = _unit(across.tolist()), _unit(backwards.tolist())
+    (a, b, c), (d, e, f) = _scaled(*across.tolist()), _scaled(*backwards.tolist())
     # The sum and the difference of two unit vectors are at right angles, and favour neither.
-    between = _unit([a + b for a, b in zip(x, z, strict=True)])
-    apart = _unit([a - b for a, b in zip(x, z, strict=True)])
-    a, b, c = ((p + q) * 0.5**0.5 for p, q in zip(between, apart, strict=True))
-    d, e, f = ((p - q) * 0.5**0.5 for p, q in zip(between, apart, strict=True))
+    (p, q, r), (s, t, u) = _scaled(a + d, b + e, c + f, _HALF), _scaled(a - d, b - e, c - f, _HALF)
+    a, b, c, d, e, f = p + s, q + t, r + u, p - s, q - t, r - u
     return np.array([[a, e * c - f * b, d], [b, f * a - d * c, e], [c, d * b - e * a, f]])
+
+
+def nearest(blend: Floats) -> Floats:
+    """Return the rotation that a weighted sum of rotations stands for."""
+    return from_axes(blend[:, 0], blend[:, 2])
 
 
 def spun(rotation: Floats, radians: float) -> Floats:
     """Return a head's rotation after its picture is turned clockwise."""
-    return from_angles(0, 0, math.degrees(radians)) @ rotation
+    cos, sin = math.cos(radians), math.sin(radians)
+    (a, b, c), (d, e, f), away = rotation.tolist()
+    right = cos * a - sin * d, cos * b - sin * e, cos * c - sin * f
+    return np.array([right, (sin * a + cos * d, sin * b + cos * e, sin * c + cos * f), away])
 
 
 def mirrored(rotation: Floats) -> Floats:
     """Return a head's rotation after its picture is flipped from left to right."""
-    flip = np.diag([-1.0, 1, 1])
-    return flip @ rotation @ flip
+    return rotation * _MIRRORED_SIGNS
 
 
 def turn_of(rotation: Floats) -> float:
@@ -64,6 +72,6 @@ def _cos_sin(degrees: float) -> tuple[float, float]:
     return math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
 
 
-def _unit(vector: list[float]) -> list[float]:
-    length = math.hypot(*vector) or 1.0
-    return [part / length for part in vector]
+def _scaled(x: float, y: float, z: float, length: float = 1) -> tuple[float, float, float]:
+    factor = length / (math.hypot(x, y, z) or 1.0)
+    return x * factor, y * factor, z * factor

@@ -45,7 +45,7 @@ class _Track:
             self._points, self._rotation = sighting.points, sighting.rotation
             return
         rotation = smooth_rotation(self._rotation, sighting.rotation, elapsed)
-        self._rotation = rotations.from_axes(rotation[:, 0], rotation[:, 2])
+        self._rotation = rotations.nearest(rotation)
         self._points = smooth_points(self._points, sighting.points, sighting.size, elapsed)
         self.result = describe(
             self._points,

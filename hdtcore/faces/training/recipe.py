@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hdtcore.faces.aligner import Aligner
+from hdtcore.faces.habits import HABITS_SHAPE
 from hdtcore.faces.model import Cues, FaceModel
 from hdtcore.faces.parser import FaceParser
 from hdtcore.faces.training import weighting
@@ -19,6 +20,7 @@ from hdtcore.faces.training.finder_nets import (
     root_batch,
     root_net,
 )
+from hdtcore.faces.training.labellers import learn_habits
 from hdtcore.faces.training.landmark_net import LandmarkNet, face_crop, landmark_loss
 from hdtcore.faces.training.samples import ViewSampler
 from hdtcore.faces.training.solid import SOLID_SHAPE
@@ -92,8 +94,8 @@ def _fit_held_out(training: Training, nets: _Nets, corpus: Corpus) -> FaceModel:
     with training.step("structured SVM"):
         tree_weights = weighting.learn_tree_weights(rng, FilterBank(landmarks), trees, views, count)
     with training.step("calibration"):
-        aligner = Aligner(landmarks, trees, tree_weights, np.zeros_like(trees.means))
-        habits = weighting.learn_habits(aligner, corpus.train.portraits[::2])
+        aligner = Aligner(landmarks, trees, tree_weights, np.zeros(HABITS_SHAPE))
+        habits = learn_habits(rng, aligner, corpus.train.portraits[::2])
         unset = np.zeros(len(Cues._fields))
         model = FaceModel(
             root, parts, landmarks, layouts, hdt_weights, trees, tree_weights, habits, unset

@@ -1,19 +1,17 @@
 """What is fitted after the filters: shapes, the structured learners' weights, and calibration."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from hdtcore.arrays import Floats
-from hdtcore.faces.aligner import Aligner, split_maps
+from hdtcore.faces.aligner import split_maps
 from hdtcore.faces.channels import FIRST_CELL, LANDMARK_STRIDE, PART_STRIDE, leaf_means
 from hdtcore.faces.finder import PRUNING, default_weights, face_hierarchy
-from hdtcore.faces.markup import LANDMARKS, VIEWS, framing
+from hdtcore.faces.markup import VIEWS, framing
 from hdtcore.faces.maxsum import Evidence, Placement
 from hdtcore.faces.model import Cues
 from hdtcore.faces.parser import FaceParser
 from hdtcore.faces.problem import LandmarkProblem
-from hdtcore.faces.training.corpus import Corpus, Portrait
+from hdtcore.faces.training.corpus import Corpus
 from hdtcore.faces.training.finder_nets import face_window
 from hdtcore.faces.training.landmark_net import face_crop
 from hdtcore.faces.training.samples import ViewSampler
@@ -94,20 +92,6 @@ def learn_tree_weights(
         fits, key=lambda fit: sum(problem.loss(y, problem.best(fit, x)) for x, y in checking)
     )
     return best.reshape(len(VIEWS), -1)
-
-
-def learn_habits(aligner: Aligner, portraits: Sequence[Portrait]) -> Floats:
-    """Return each view's mean step from an aligner's points to labels that are not mirrored."""
-    sums, counts = np.zeros((2, len(VIEWS), LANDMARKS), complex)
-    for portrait in portraits:
-        crop = FaceCrop(*framing(portrait.points))
-        if aligned := aligner(portrait.image, crop):
-            steps = as_complex(portrait.points - aligned.points) / crop.turn / LANDMARK_STRIDE
-            # Groups of labellers differ, and it is the iBUG sets that define the markup.
-            counted = (portrait.trust == 1) * (np.abs(steps) < 1) * (1 if portrait.plain else 0.05)
-            sums[portrait.view] += steps * counted
-            counts[portrait.view] += counted
-    return as_points(sums / (counts + _FEWEST_OF_A_VIEW))
 
 
 def calibrate(rng: Rng, parser: FaceParser, sampler: ViewSampler, count: int) -> Floats:
