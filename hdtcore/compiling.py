@@ -81,13 +81,13 @@ class _Kernel(CPUDispatcher):
         root.mkdir(mode=0o755 if root == _IN_PACKAGE else 0o700, parents=True, exist_ok=True)
         folder = root / name
         folder.mkdir(exist_ok=True)
-        with _locked(folder):
-            _copy_missing(_IN_PACKAGE / name, folder)
         usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
             self.enable_caching()
         finally:
             config.CACHE_DIR = usual
+        with _locked(folder):
+            _seed(Path(str(self.stats.cache_path)), _IN_PACKAGE / name)
         return folder
 
 
@@ -115,13 +115,12 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _copy_missing(source: Path, folder: Path) -> None:
-    """Start from what was compiled into the install before it became read-only."""
-    for path in source.glob("*/*.nb?"):
-        copy = folder / path.relative_to(source)
-        if not copy.exists():
-            copy.parent.mkdir(exist_ok=True)
-            shutil.copyfile(path, copy)
+def _seed(cache: Path, installed: Path) -> None:
+    """Start from what was compiled into the install, before it was moved or made read-only."""
+    index = next(installed.glob("*/*.nbi"), None)
+    if index and not any(cache.glob("*.nbi")):
+        for path in (*index.parent.glob("*.nbc"), index):
+            shutil.copyfile(path, cache / path.name)
 
 
 @contextlib.contextmanager

@@ -356,4 +356,11 @@ def main() -> None:
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else error)
         status = CommandError.status
+    except Exception as error:
+        from hdtcore import ModelError  # late, for the sake of `--help`
+
+        if not isinstance(error, ModelError):
+            raise
+        complain(error)
+        status = CommandError.status
     sys.exit(status)

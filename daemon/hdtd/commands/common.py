@@ -13,7 +13,6 @@ from hdtcore.arrays import Image
 from hdtcore.geometry import box_centre
 from hdtcore.plates.formats import Format, formats_for
 from hdtcore.tracking.zones import Layout
-from hdtd.config import load_config
 from hdtd.errors import UsageError
 from hdtd.messages import Message
 
@@ -60,6 +59,8 @@ class View:
             if camera is not None:
                 raise UsageError("--camera names one in a --config file")
             return cls(formats)
+        from hdtd.config import load_config  # late, as it is slow to import
+
         settings = load_config(config)
         if settings.privacy.pseudonymous:
             raise UsageError(f"{config} is pseudonymous, and this command would show plates")

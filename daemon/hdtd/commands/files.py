@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hdtcore import DataError, Stream, Update
 from hdtcore.images import IMAGE_SUFFIXES
 from hdtcore.parsers import COLOUR_KINDS
 from hdtcore.results import Result
-from hdtd.decoding import read_frames
-from hdtd.frames import Frame
 from hdtd.sources import Source, SourceError
+
+if TYPE_CHECKING:
+    from hdtd.frames import Frame
 
 _VIDEO = "mp4 m4v mov mkv webm avi ts mts m2ts mpg mpeg flv wmv asf 3gp dav y4m ogv"
 _RAW_VIDEO = "h264 h265 264 265 hevc mjpeg mjpg"
@@ -35,8 +37,10 @@ def media_under(folder: Path) -> list[Path]:
     return found
 
 
-def video_frames(path: Path) -> Iterator[Frame]:
+def video_frames(path: Path) -> Iterator["Frame"]:
     """Yield a file's frames, and name the file in any error."""
+    from hdtd.decoding import read_frames  # late, so that pictures need no FFmpeg
+
     try:
         if not path.stat().st_size:
             raise SourceError("the file is empty")
@@ -47,7 +51,7 @@ def video_frames(path: Path) -> Iterator[Frame]:
         raise DataError(f"{path}: {error}") from error
 
 
-def show_frame(stream: Stream[Result], frame: Frame) -> Update[Result]:
+def show_frame(stream: Stream[Result], frame: "Frame") -> Update[Result]:
     """Give a stream a frame, converting only the pixels that it wants."""
     if not stream.wants(frame.pts):
         return stream.tick(frame.pts)
