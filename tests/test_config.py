@@ -37,7 +37,7 @@ def test_a_path_is_relative_to_the_file(tmp_path):
     [
         (GATE + "parser = 1", "cameras.gate: unknown key 'parser'; did you mean 'parsers'"),
         ("[Daemon]\n" + GATE, "unknown key 'Daemon'; did you mean 'daemon'"),
-        ("[daemon]\nworkers = 0\n" + GATE, "daemon.workers: .*greater than or equal to 1"),
+        ("[daemon]\nworkers = 0\n" + GATE, "daemon.workers: 0 needs a .remote_workers"),
         ('[http]\nbind = "9556"\n' + GATE, "http.bind: expected HOST:PORT"),
         ('[publish]\nbind = "127.0.0.1:5556"\n' + GATE, "publish.bind: expected tcp://"),
         (GATE + 'parsers = ["cats"]', "cameras.gate.parsers: no parser '.*cats'"),

@@ -22,11 +22,11 @@ class Bench:
         office = SimpleNamespace(
             publish=lambda _, message: self.messages.append(message),
             first_tracks={"a": 1},
-            left_open={"a": []},
+            open_vehicles={"a": {}},
             pseudonyms=None,
             lists=Lists({}, self.metrics),
         )
-        self.lane = Lane("a", CAMERA, office, print, CameraMetrics(self.metrics, "a"))
+        self.lane = Lane("a", CAMERA, {}, office, print, CameraMetrics(self.metrics, "a"))
 
     def capture(self, changes):
         stamp = wire.Stamp(self.index, self.index / 10, 1000 + self.index / 10, 1920, 1080)

@@ -16,10 +16,11 @@ from pydantic import (
 )
 
 from hdtcore import ModelError
-from hdtcore.models.archive import SHIPPED, read_archive
+from hdtcore.models.archive import SHIPPED
 from hdtcore.plates.formats import Format, formats_for
 from hdtcore.tracking.zones import Layout, Line, Zone
 from hdtd import credentials
+from hdtd.models import describe
 from hdtd.sections import (
     AccessSection,
     FilePath,
@@ -95,7 +96,7 @@ class Camera(Section, frozen=True):
     @cached_property
     def kinds(self) -> dict[str, str]:
         """Each parser's kind."""
-        return {parser: read_archive(parser).kind for parser in self.parsers}
+        return {parser: describe(parser).kind for parser in self.parsers}
 
     @property
     def reads_plates(self) -> bool:
@@ -134,7 +135,7 @@ class Camera(Section, frozen=True):
             for name in names
         ]
         try:
-            kinds = [read_archive(model).kind for model in models]
+            kinds = [describe(model).kind for model in models]
         except ModelError as error:
             raise ValueError(str(error)) from error
         if twice := [kind for kind in kinds if kinds.count(kind) > 1 and kind != "objects"]:

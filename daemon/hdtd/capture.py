@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 
 from hdtcore.tracking.changes import ChangeGate
-from hdtd.capture_wire import Captured, CaptureOrders, Refusal, SourceState, Stamp, State
+from hdtd.capture_wire import Captured, CaptureOrders, Refusal, SourceState, Stamp, State, unpack
 from hdtd.child import join_hub
 from hdtd.decoding import TIMEOUT_SECONDS, read_frames
 from hdtd.frames import Frame
@@ -183,7 +183,8 @@ class Capture:
 
 def main() -> None:
     """Run until the hub ends this process."""
-    socket, orders = join_hub()
+    socket, packed = join_hub()
+    orders = unpack(packed)
     assert isinstance(orders, CaptureOrders)
     hub = Uplink(socket, orders.refusal)
     capture = Capture(hub, orders)

@@ -35,6 +35,8 @@ Start = Annotated[
     str | None, Option("--from", metavar="NAME", help="Fine-tune a shipped model, or one by path.")
 ]
 Effort = Annotated[float, Option(min=0.0001, max=1000, help="Scales the length of every stage.")]
+OwnKey = Annotated[Path | None, Option(metavar="FILE", help="Its own .key_secret file.")]
+ServerKey = Annotated[Path | None, Option(metavar="FILE", help="The daemon's .key file.")]
 Seed = Annotated[int, Option(min=0, help="Of every random choice.")]
 
 
@@ -88,8 +90,15 @@ def run(
     publish: Annotated[
         str | None, Option(metavar="ENDPOINT", help=f"By default {PUBLISH_BIND}.")
     ] = None,
+    key: OwnKey = None,
+    client: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="The .key file of one who may subscribe.")
+    ] = None,
     http: Annotated[
         str | None, Option(metavar="HOST:PORT", help=f"By default {HTTP_BIND}.")
+    ] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Run only this part of the file's cameras.")
     ] = None,
 ) -> None:
     """Run the daemon, from a configuration file or on one --source."""
@@ -98,27 +107,63 @@ def run(
     if config is None:
         source = private_source(source)
 
-    from hdtd.config import load_config, make_config
-    from hdtd.daemon import Daemon
+    from hdtd.commands.run import run_file, run_settings
 
     given = (source, parser, name, loop, size, fps, mirror, not smoothing, publish, http)
-    if config is not None and any((*given, countries, patterns, state_dir)):
+    if config is not None and any((*given, countries, patterns, state_dir, key, client)):
         raise UsageError("give either a configuration file or --source and its options, not both")
     if config is None and source is None:
         raise UsageError("give a configuration file, or --source")
     if config is not None and ":/" in str(config):
         raise UsageError("expected a configuration file; give a URL with --source")
+    if config is not None:
+        run_file(config, shard)
+        return
+    if shard is not None:
+        raise UsageError("--shard divides the cameras of a configuration file")
     camera: dict[str, object] = {"source": source, "parsers": parser or ["plates"], "loop": loop}
     camera |= {"size": size, "fps": fps, "mirror": mirror, "smoothing": smoothing}
     camera |= {"countries": countries or (), "patterns": patterns or ()}
     options = {
         "daemon": {"state_dir": state_dir},
         "cameras": {name or "camera": camera},
-        "publish": {"bind": publish or PUBLISH_BIND},
+        "publish": {"bind": publish or PUBLISH_BIND, "key": key, "clients": client},
         "http": {"bind": http} if http else {},
     }
-    with Daemon(make_config(options) if config is None else load_config(config)) as daemon:
-        daemon.run()
+    run_settings(options)
+
+
+@app.command()
+def worker(
+    connect: Annotated[
+        list[str], Option(metavar="ENDPOINT", help="tcp://HOST:PORT, at each of its addresses.")
+    ],
+    key: OwnKey = None,
+    server_key: ServerKey = None,
+    parser: Annotated[
+        list[str] | None, Option(metavar="NAME", help="The daemon's models; by default plates.")
+    ] = None,
+    http: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve /healthz and /readyz here.")
+    ] = None,
+) -> None:
+    """Parse frames for daemons on other hosts, on one core."""
+    from hdtd.commands.worker import run_worker
+    from hdtd.keys import ClientKeys
+
+    run_worker(connect, ClientKeys.read(key, server_key), parser or ["plates"], http)
+
+
+@app.command()
+def keygen(
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Such as keys/daemon keys/viewer.")
+    ],
+) -> None:
+    """Make CURVE keys: for each path, a public PATH.key and a private PATH.key_secret."""
+    from hdtd.keys import make_pairs
+
+    print(*make_pairs(paths), sep="\n")
 
 
 @app.command()
@@ -142,11 +187,15 @@ def watch(
         Option(metavar="PREFIX", help="Only these, such as vehicle/ or frame/gate/."),
     ] = None,
     count: Annotated[int | None, Option(min=1, help="Stop after this many messages.")] = None,
+    key: OwnKey = None,
+    server_key: ServerKey = None,
 ) -> None:
     """Print published messages as JSON lines."""
     from hdtd.commands.watch import print_messages
+    from hdtd.keys import ClientKeys
 
-    print_messages(endpoint, topic or [""], count)
+    keys = ClientKeys.read(key, server_key) if key or server_key else None
+    print_messages(endpoint, topic or [""], count, keys)
 
 
 @app.command()

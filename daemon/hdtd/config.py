@@ -13,14 +13,13 @@ import platformdirs
 from pydantic import (
     Field,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
 from hdtcore.folders import can_write, home_folder, private_folder
 from hdtd.camera import Camera
-from hdtd.defaults import PUBLISH_BIND
 from hdtd.errors import UsageError
+from hdtd.models import Models, describe
 from hdtd.sections import (
     FilePath,
     Link,
@@ -32,32 +31,17 @@ from hdtd.sections import (
     StoreSection,
     Webhook,
     expect_name,
-    host_and_port,
 )
+from hdtd.sockets import PublishSection, RemoteWorkersSection
 from hdtd.web.settings import HttpSection
 
 
 class DaemonSection(Section, frozen=True):
     """`[daemon]`."""
 
-    workers: Annotated[int, Field(ge=1, le=256, strict=True)] | None = None
+    workers: Annotated[int, Field(ge=0, le=256, strict=True)] | None = None
     state_dir: FilePath | None = None
     site: Name = "local"
-
-
-class PublishSection(Section, frozen=True):
-    """`[publish]`."""
-
-    bind: str = PUBLISH_BIND
-
-    @field_validator("bind")
-    @classmethod
-    def _endpoint(cls, bind: str) -> str:
-        if not bind.startswith(("tcp://", "ipc://")):
-            raise ValueError(f"expected tcp://HOST:PORT or ipc://PATH, got {bind!r}")
-        if bind.startswith("tcp://"):
-            host_and_port(bind.removeprefix("tcp://"))
-        return bind
 
 
 class Config(Section, frozen=True):
@@ -66,6 +50,7 @@ class Config(Section, frozen=True):
     daemon: DaemonSection = DaemonSection()
     publish: PublishSection = PublishSection()
     http: HttpSection = Field({}, validate_default=True)  # which reads the environment
+    remote_workers: RemoteWorkersSection | None = None
     cameras: dict[Name, Camera] = {}
     lists: dict[Name, ListSection] = {}
     store: StoreSection = StoreSection()
@@ -78,6 +63,12 @@ class Config(Section, frozen=True):
     def _some_camera(self) -> "Config":
         if not self.cameras:
             raise ValueError("no cameras; add a [cameras.NAME] table with a source")
+        return self
+
+    @model_validator(mode="after")
+    def _some_worker(self) -> "Config":
+        if self.daemon.workers == 0 and self.remote_workers is None:
+            raise ValueError("daemon.workers: 0 needs a [remote_workers] table")
         return self
 
     @model_validator(mode="after")
@@ -111,7 +102,13 @@ class Config(Section, frozen=True):
     @property
     def workers(self) -> int:
         """As set, or else one for each camera up to the CPUs: a camera has one frame in flight."""
-        return self.daemon.workers or min(len(self.cameras), available_cpus())
+        if self.daemon.workers is not None:
+            return self.daemon.workers
+        return min(len(self.cameras) or 1, available_cpus())
+
+    def models(self) -> Models:
+        """Describe every camera's models, as their files are now."""
+        return {name: describe(name) for own in self.cameras.values() for name in own.parsers}
 
 
 def default_state_dir() -> Path:

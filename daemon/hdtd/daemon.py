@@ -1,24 +1,26 @@
 """The daemon's life: bind, run the hub until the sources end or a signal comes, and clean up."""
 
 import contextlib
-import errno
 import logging
 import signal
-import socket
 import tempfile
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 import msgpack
 import zmq
 
+from hdtd import wire
 from hdtd.config import Config
-from hdtd.errors import AddressError, CommandError
+from hdtd.errors import CommandError
 from hdtd.events.office import Office
 from hdtd.hub import Hub
 from hdtd.messages import Message
 from hdtd.metrics import Metrics
+from hdtd.reloading import Reloader
+from hdtd.remote.gateway import Gateway
+from hdtd.sockets import Server
+from hdtd.systemd import Notifier
 from hdtd.web.api import Api
 from hdtd.web.audience import Audience
 from hdtd.web.server import listen, serving
@@ -26,49 +28,72 @@ from hdtd.web.server import listen, serving
 log = logging.getLogger(__name__)
 
 _FLUSH_MILLISECONDS = 1000
+_MOST_SUBSCRIPTION_BYTES = 4096
 
 
 class Daemon(contextlib.AbstractContextManager["Daemon"]):
     """Making one binds its addresses; `run` starts its children; leaving the block ends all.
+
+    Args:
+        config: What to run.
+        read_again: Gives the configuration on SIGHUP. Without it, that signal stops the daemon.
 
     Attributes:
         endpoint: Where the PUB socket is bound, with its true port.
         url: Where HTTP is served, likewise.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, read_again: Callable[[], Config] | None = None) -> None:
         self._stopping = False
         self._between_turns, self._publishing = threading.Lock(), threading.Lock()
+        self._notifier, metrics = Notifier(), Metrics()
         with contextlib.ExitStack() as stack:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
-            listener = stack.enter_context(listen(config.http))
-            # A second bind would silently take over an ipc path, so each run has a private folder.
-            # It is under /tmp because such a path may have only about a hundred characters.
-            short = len(tempfile.gettempdir()) < 60
-            folder = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="hdtd-", dir=None if short else "/tmp")
-            )
-            context = stack.enter_context(zmq.Context())
-            self._publisher = stack.enter_context(context.socket(zmq.PUB))
-            self._bind_publisher(config.publish.bind)
-            router = stack.enter_context(context.socket(zmq.ROUTER))
-            router.linger, router.rcvhwm = 0, 8
-            router.bind(f"ipc://{folder}/hub")
 
-            metrics = Metrics()
+            def handle(number: int, handler: Callable[..., None]) -> None:
+                stack.callback(signal.signal, number, signal.signal(number, handler))
+
+            handle(signal.SIGINT, self._stop)
+            handle(signal.SIGTERM, self._stop)
+            listener = stack.enter_context(listen(config.http))
+            publisher = stack.enter_context(
+                Server(
+                    zmq.PUB, config.publish, purpose="publish", most_bytes=_MOST_SUBSCRIPTION_BYTES
+                )
+            )
+            self._publisher, self.endpoint = publisher.socket, publisher.endpoint
+            self._publisher.linger = _FLUSH_MILLISECONDS
+            self._servers = {"publish": publisher}
+            gateway = None
+            if config.remote_workers is not None:
+                gateway = stack.enter_context(Gateway(config.remote_workers, metrics))
+                self._servers["remote_workers"] = gateway.server
+            router = _bind_router(stack)
+
             self._audience = Audience(previews=not config.privacy.pseudonymous)
             office = stack.enter_context(Office(config, self._broadcast, metrics))
-            self._hub = Hub(config, router, office, self._audience, metrics)
+            self._hub = Hub(config, router, gateway, office, self._audience, metrics)
             stack.callback(self._hub.close)
+            self._reloader = Reloader(
+                config,
+                read_again or (lambda: config),
+                hub=self._hub,
+                office=office,
+                servers=self._servers,
+                metrics=metrics,
+                notifier=self._notifier,
+            )
+            if read_again is not None:
+                handle(signal.SIGHUP, self._reloader.request)
+            elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+                handle(signal.SIGHUP, self._stop)
             api = Api(config, self._hub, office, self._audience)
             self.url = stack.enter_context(
                 serving(config, listener, api, self._hub, metrics, self._between_turns)
             )
-            self.endpoint = self._publisher.getsockopt_string(zmq.LAST_ENDPOINT)
             self._resources = stack.pop_all()
 
     def __exit__(self, *_: object) -> None:
+        self._notifier.stopping()
         self._resources.close()
 
     def run(self, carry_on: Callable[[], bool] = lambda: True) -> None:
@@ -79,42 +104,46 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
         """
         log.info("publishing on %s, metrics at %s/metrics", self.endpoint, self.url)
         log.info("the live page is at %s/", self.url)
-        while not (self._stopping or self._hub.finished) and carry_on():
-            self._hub.wait()
+        if server := self._servers.get("remote_workers"):
+            log.info("workers may join at %s", server.endpoint)
+        hub, started = self._hub, False
+        while not (self._stopping or hub.finished) and carry_on():
+            hub.wait()
             with self._between_turns:
-                self._hub.turn()
-        failed = [lane for lane in self._hub.lanes if lane.status.reason]
-        if self._hub.finished and failed:
+                hub.turn()
+                if started:
+                    self._reloader.turn()
+                elif started := hub.pool.warm:
+                    self._notifier.ready()
+            self._notifier.reassure(hub.turned_at)
+        failed = [lane for lane in hub.lanes if lane.status.reason]
+        if hub.finished and failed:
             raise CommandError(
                 "; ".join(f"{lane.camera.source.address}: {lane.status.reason}" for lane in failed)
             )
 
-    def _on_signal(self, *_: object) -> None:
+    def _stop(self, *_: object) -> None:
         self._stopping = True
 
-    def _bind_publisher(self, endpoint: str) -> None:
-        self._publisher.linger, self._publisher.ipv6 = _FLUSH_MILLISECONDS, "[" in endpoint
-        if endpoint.startswith("ipc://") and _is_taken(Path(endpoint.removeprefix("ipc://"))):
-            raise AddressError(f"cannot publish on {endpoint}: that path is already in use")
-        try:
-            self._publisher.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
-        except zmq.ZMQError as error:
-            raise AddressError(
-                f"cannot publish on {endpoint}: {zmq.strerror(error.errno or 0)}"
-            ) from error
-
     def _broadcast(self, topic: str, message: Message) -> None:
-        frames = [topic.encode(), msgpack.packb(message)]
+        body = msgpack.packb(message)
         with self._publishing:  # the store's thread sends events
             if not self._publisher.closed:
-                self._publisher.send_multipart(frames)
+                self._publisher.send(topic.encode(), zmq.SNDMORE)
+                self._publisher.send(body)
         self._audience.tell(message)
 
 
-def _is_taken(path: Path) -> bool:
-    """Say whether binding would replace a file or a live socket, which ZeroMQ does silently."""
-    if not path.is_socket():
-        return path.exists()
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(1)
-        return probe.connect_ex(str(path)) != errno.ECONNREFUSED
+def _bind_router(stack: contextlib.ExitStack) -> zmq.Socket[bytes]:
+    """Return the socket for the hub's children, which lasts as long as the stack."""
+    # A second bind would silently take over an ipc path, so each run has a private folder.
+    # It is under /tmp because such a path may have only about a hundred characters.
+    short = len(tempfile.gettempdir()) < 60
+    folder = stack.enter_context(
+        tempfile.TemporaryDirectory(prefix="hdtd-", dir=None if short else "/tmp")
+    )
+    context = stack.enter_context(zmq.Context())
+    router: zmq.Socket[bytes] = stack.enter_context(context.socket(zmq.ROUTER))
+    router.linger, router.rcvhwm, router.maxmsgsize = 0, 8, wire.MOST_FRAME_BYTES
+    router.bind(f"ipc://{folder}/hub")
+    return router

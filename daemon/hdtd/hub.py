@@ -3,218 +3,181 @@
 import logging
 import math
 import time
-from dataclasses import dataclass
 
 import zmq
 
 from hdtd import wire
+from hdtd.camera import Camera
 from hdtd.config import Config
-from hdtd.errors import CommandError
 from hdtd.events.office import Office
+from hdtd.feeds import Feed
 from hdtd.lanes import Lane
 from hdtd.metrics import CameraMetrics, Metrics
-from hdtd.supervision import Child, stop_all
+from hdtd.models import Models
+from hdtd.pool import Pool
+from hdtd.remote.gateway import Gateway
+from hdtd.supervision import Supervisor
 from hdtd.web.audience import Audience
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 2.0
-_WARM_UP_SECONDS = 300.0  # compiling the kernels, on a slow and busy machine
-_JOB_SECONDS = 4.0
-_CAPTURE_SILENCE_SECONDS = 30.0  # longer than a source's timeout and the pause before a retry
-_PERMISSION_SECONDS = 300.0  # opening a webcam blocks while the system asks its user
-_FAILED_STARTS = 3
-_POLL_MILLISECONDS = 50
-_NO_WISHES = wire.Insist(pixels=False, previews=False)
-
-
-@dataclass(slots=True)
-class _Worker:
-    child: Child
-    ready: bool = False
-    busy_with: Lane | None = None
-
-
-@dataclass(slots=True)
-class _Feed:
-    child: Child
-    lane: Lane
-    wishes: wire.Insist = _NO_WISHES
-    ended: bool = False
-    deaths_since_frame: int = 0
+_SUPERVISION_SECONDS = 0.1
+_STALL_SECONDS = 1.0
+_MOST_AT_ONCE = 64
+_READABLE = int(zmq.POLLIN)  # an enum's operators are slow
 
 
 class Hub:
     """Owns the children, the cameras' lanes and the ROUTER socket between them.
 
-    A worker is sent a frame only after it has answered the last, so no frame queues behind one.
+    Attributes:
+        lanes: The cameras. The list is replaced and never changed, so any thread may read it.
+        turned_at: When the loop last turned, on the monotonic clock.
     """
 
     def __init__(
         self,
         config: Config,
         router: zmq.Socket[bytes],
+        gateway: Gateway | None,
         office: Office,
         audience: Audience,
         metrics: Metrics,
     ) -> None:
-        self._router, self._office, self._audience = router, office, audience
-        self._metrics = metrics
-        endpoint = router.getsockopt_string(zmq.LAST_ENDPOINT)
-        self.lanes = [
-            Lane(
-                name,
-                camera,
-                office,
-                audience.show_preview,
-                CameraMetrics(metrics, name, reads_plates=camera.reads_plates),
-            )
-            for name, camera in config.cameras.items()
-        ]
-        kinds = {parser: kind for lane in self.lanes for parser, kind in lane.camera.kinds.items()}
-        self._timers = {
-            parser: metrics.parse_duration.labels(kind) for parser, kind in kinds.items()
-        }
-        orders = wire.WorkerOrders(tuple(kinds))
-        self._workers = [
-            _Worker(Child("hdtd.worker", endpoint, lambda: orders)) for _ in range(config.workers)
-        ]
-        self._feeds = [
-            _Feed(Child("hdtd.capture", endpoint, lane.capture_orders), lane) for lane in self.lanes
-        ]
-        self._cache_is_warm = self._playing = False
-        self._failed_starts = 0
-        self._heartbeat_at = self._supervised_at = -math.inf
+        self._router, self._gateway = router, gateway
+        self._office, self._audience, self._metrics = office, audience, metrics
+        self._supervisor = Supervisor(router.getsockopt_string(zmq.LAST_ENDPOINT))
+        self.pool = Pool(self._supervisor, router, metrics)
+        self._poller = zmq.Poller()
+        for readable in (router, *(gateway.readables if gateway else ())):
+            self._poller.register(readable, zmq.POLLIN)
+        self.lanes: list[Lane] = []
+        self._feeds: dict[str, Feed] = {}
+        self._speakers: dict[bytes, Feed] = {}
+        self._served: set[Feed] = set()  # whose wishes may change when their results come
+        self._changes: dict[str, tuple[Camera, Models] | None] = {}
+        self._playing = False
+        self._heartbeat_at = self._supervise_at = -math.inf
         self.turned_at = time.monotonic()
+        self.adopt(config, config.models())
         metrics.workers_ready.set_function(lambda: self.workers_ready)
 
     @property
     def workers_ready(self) -> int:
-        """How many workers are warm."""
-        return sum(worker.ready for worker in self._workers)
+        """How many workers are warm, here and on other hosts."""
+        return self.pool.ready + (self._gateway.ready if self._gateway else 0)
 
     @property
     def finished(self) -> bool:
         """Whether every source has ended and all its frames are published."""
-        return all(lane.status.state == "ended" for lane in self.lanes)
+        ended = all(lane.status.state == "ended" for lane in self.lanes)
+        return ended and bool(self.lanes) and not self._changes
+
+    def adopt(self, config: Config, models: Models) -> None:
+        """Start, change and stop cameras to fit a configuration. The others notice nothing."""
+        self.pool.aim_for(models, config.workers or int(self._gateway is None))
+        wanted = {
+            name: (camera, {parser: models[parser] for parser in camera.parsers})
+            for name, camera in config.cameras.items()
+        }
+        if self._gateway is not None:
+            self._gateway.needs = [own for _, own in wanted.values()]
+        self._changes = {}
+        for name, feed in self._feeds.items():
+            feed.lane.held = wanted.get(name) != (feed.lane.camera, feed.lane.models)
+            if feed.lane.held:
+                self._changes[name] = wanted.get(name)
+        for name, (camera, own) in wanted.items():
+            if name not in self._feeds:
+                metrics = CameraMetrics(self._metrics, name)
+                lane = Lane(name, camera, own, self._office, self._audience.show_preview, metrics)
+                self._feeds[name] = Feed(lane, self._supervisor, self._router)
+        self._apply_changes()
 
     def wait(self) -> None:
-        """Sleep until a child has spoken, or it is time to look at them anyway."""
-        self._router.poll(_POLL_MILLISECONDS)
+        """Sleep until a child or a remote worker has spoken, or it is time to look at them."""
+        self._poller.poll(math.ceil(1000 * max(self._supervise_at - time.monotonic(), 0)))
 
     def turn(self) -> None:
         """Take the messages that have come, hand out frames, and look after the children."""
         now = time.monotonic()
-        if now - self.turned_at > _JOB_SECONDS / 2:  # it was the hub that stood still, not they
-            self._supervised_at = now
+        if now - self.turned_at > _STALL_SECONDS:  # it was the hub that stood still, not they
+            self._supervise_at = now + _STALL_SECONDS / 2
         self.turned_at = now
-        for _ in range(64):
-            try:
-                identity, header, *pixels = self._router.recv_multipart(zmq.NOBLOCK, copy=False)
-            except zmq.Again:
+        for _ in range(_MOST_AT_ONCE):
+            if not int(self._router.get(zmq.EVENTS)) & _READABLE:
                 break
-            self._receive(identity.bytes, wire.decode(header.bytes), pixels[0] if pixels else None)
+            self._receive()
+        if self._gateway is not None and self._gateway.turn():
             self._dispatch()
-        if now - self._supervised_at >= _POLL_MILLISECONDS / 1000:
-            self._supervised_at = now
-            self._office.turn()
-            self._supervise_workers()
-            self._supervise_feeds()
-            self._dispatch()
+        if now >= self._supervise_at:
+            self._supervise_at = now + _SUPERVISION_SECONDS
+            self._supervise()
         if now - self._heartbeat_at >= HEARTBEAT_SECONDS:
             self._heartbeat_at = now
             for lane in self.lanes:
+                lane.shed_stale_frame()
                 lane.heartbeat()
 
     def close(self) -> None:
         """Publish the last events and end every child."""
-        for lane in self.lanes:
-            lane.close()
-        stop_all([feed.child for feed in self._feeds] + [worker.child for worker in self._workers])
+        for feed in self._feeds.values():
+            feed.child.dismiss()
+            feed.lane.close("the daemon stopped", for_good=not feed.lane.camera.source.live)
+        self.pool.close()
+        self._supervisor.close()
 
-    def _receive(self, identity: bytes, message: wire.Message, pixels: zmq.Frame | None) -> None:
-        for feed in self._feeds:
-            if feed.child.identity == identity:
-                self._hear_capture(feed, message, pixels)
-        for worker in self._workers:
-            if worker.child.identity == identity:
-                self._hear_worker(worker, message)
-
-    def _hear_capture(self, feed: _Feed, message: wire.Message, pixels: zmq.Frame | None) -> None:
-        feed.child.expect_answer(_CAPTURE_SILENCE_SECONDS)
-        if isinstance(message, wire.Captured):
-            feed.deaths_since_frame = 0
-            feed.lane.receive_frame(message, pixels)
-        elif isinstance(message, wire.SourceState):
-            feed.lane.receive_state(message)
-            if message.state == "connecting" and feed.lane.camera.source.kind == "webcam":
-                feed.child.expect_answer(_PERMISSION_SECONDS)
-            if message.state == "ended":
-                feed.ended = True
-                feed.child.retire()
-
-    def _hear_worker(self, worker: _Worker, message: wire.Message) -> None:
-        worker.child.expect_answer(math.inf)
-        if isinstance(message, wire.Ready):
-            if message.fault and not self._playing:
-                raise CommandError(message.fault)
-            if message.fault:
-                log.error("a worker cannot start: %s", message.fault)
-                worker.child.expect_answer(0)
-            else:
-                worker.ready = self._cache_is_warm = True
-        elif isinstance(message, wire.Parsed) and worker.busy_with is not None:
-            for parser, seconds in message.seconds.items():
-                self._timers[parser].observe(seconds)
-            worker.busy_with.finish_job(message)
-            worker.busy_with = None
+    def _receive(self) -> None:
+        identity, header = self._router.recv(), self._router.recv(copy=False)
+        pixels = self._router.recv(copy=False) if header.more else None
+        message, feed = wire.decode(header.bytes), self._speakers.get(identity)
+        if feed is None:
+            self.pool.hear(identity, message)
+        elif feed.child.identity == identity:
+            feed.hear(message, pixels)
+            feed.tell_wishes(previews=self._audience.wants_previews)
+            if pixels is None:  # most messages are ticks, which can make no job
+                return
+        self._dispatch()
 
     def _dispatch(self) -> None:
-        for feed in self._feeds:
-            wishes = wire.Insist(feed.lane.needs_pixels, self._audience.wants_previews)
-            if feed.child.identity and feed.wishes != wishes:
-                feed.wishes = wishes
-                self._router.send_multipart([feed.child.identity, wire.encode(wishes)])
-        idle = [worker for worker in self._workers if worker.ready and worker.busy_with is None]
-        waiting = sorted(
-            (lane for lane in self.lanes if lane.has_job), key=lambda lane: lane.served_at
-        )
-        for worker, lane in zip(idle, waiting, strict=False):
-            job, pixels = lane.take_job()
-            self._router.send_multipart(
-                [worker.child.identity, wire.encode(job), pixels], copy=False
-            )
-            worker.busy_with = lane
-            worker.child.expect_answer(_JOB_SECONDS)
+        """Give idle workers, local ones first, to the cameras that have waited longest."""
+        for feed in [feed for feed in self._served if not feed.lane.busy]:
+            self._served.remove(feed)
+            feed.tell_wishes(previews=self._audience.wants_previews)
+        if waiting := [lane for lane in self.lanes if lane.has_job]:
+            idle = self.pool.idle() + (self._gateway.idle() if self._gateway else [])
+            for lane in sorted(waiting, key=lambda lane: lane.served_at):
+                if seat := next((seat for seat in idle if seat.serves(lane)), None):
+                    idle.remove(seat)
+                    seat.take(lane)
+                    self._served.add(self._feeds[lane.name])
 
-    def _supervise_workers(self) -> None:
-        for worker in self._workers:
-            if death := worker.child.reap():
-                self._failed_starts += not worker.ready
-                if not self._playing and self._failed_starts >= _FAILED_STARTS:
-                    raise CommandError(f"workers cannot start: the last one {death}")
-                log.warning("a worker %s; restarting it", death)
-                self._metrics.worker_restarts.inc()
-                if worker.busy_with is not None:
-                    worker.busy_with.finish_job(None)
-                worker.ready, worker.busy_with = False, None
-            # The first worker fills numba's cache alone; the rest then only read it.
-            if self._cache_is_warm or worker is self._workers[0]:
-                worker.child.start_if_due(answer_within=_WARM_UP_SECONDS)
-        if not self._playing and self.workers_ready == len(self._workers):
+    def _supervise(self) -> None:
+        self._office.turn()
+        self._supervisor.turn()
+        self.pool.supervise()
+        if self._gateway is not None:
+            self._gateway.supervise()
+        if self._changes:
+            self._apply_changes()
+        if not self._playing and self.pool.warm and self.workers_ready:
             self._playing = True
-            log.info("ready; workers: %d", len(self._workers))
+            log.info("ready; workers: %d", self.workers_ready)
+        if self._playing and [feed for feed in self._feeds.values() if feed.supervise()]:
+            self._speakers = {feed.child.identity: feed for feed in self._feeds.values()}
+        self._dispatch()
 
-    def _supervise_feeds(self) -> None:
-        for feed in self._feeds:
-            if (death := feed.child.reap()) and not feed.ended:
-                feed.wishes = _NO_WISHES
-                feed.deaths_since_frame += 1
-                # A camera may mend itself. A file that kills its decoder will do so every time.
-                feed.ended = (
-                    feed.deaths_since_frame >= _FAILED_STARTS and not feed.lane.camera.source.live
-                )
-                state: wire.State = "ended" if feed.ended else "lost"
-                feed.lane.receive_state(wire.SourceState(state, f"its capture process {death}"))
-            if self._playing and not feed.ended:
-                feed.child.start_if_due(answer_within=_CAPTURE_SILENCE_SECONDS)
+    def _apply_changes(self) -> None:
+        """Change each camera once its frame in flight, planned by the old settings, is back."""
+        for name in [name for name in self._changes if not self._feeds[name].lane.busy]:
+            feed, change = self._feeds[name], self._changes.pop(name)
+            if change is None:
+                feed.start_afresh()
+                feed.lane.close("it was removed from the configuration", for_good=True)
+                self._metrics.forget("camera", name)
+                del self._feeds[name]
+            elif feed.lane.reconfigure(*change):
+                feed.start_afresh()
+        self.lanes = [feed.lane for feed in self._feeds.values()]

@@ -32,7 +32,7 @@ class Reporter:
     run_id = uuid.uuid4().hex
 
     def __init__(self, name: str, sink: Sink, *, replay: bool) -> None:
-        self._name, self._sink, self._replay = name, sink, replay
+        self._name, self._sink, self.replay = name, sink, replay
         self._sent: Counter[str] = Counter()
 
     def frame(self, stamp: Stamp, updates: Mapping[str, Update[Any]]) -> object:
@@ -70,7 +70,7 @@ class Reporter:
             "seq": self._sent[kind],
             "published_at": time.time(),
             "link" if kind == "travel" else "camera": self._name,
-            "replay": self._replay,
+            "replay": self.replay,
         }
         self._sent[kind] += 1
         return {**envelope, **fields, **envelope}

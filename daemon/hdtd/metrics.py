@@ -123,7 +123,8 @@ class Metrics:
 class CameraMetrics:
     """One camera's series."""
 
-    def __init__(self, metrics: Metrics, camera: str, *, reads_plates: bool = True) -> None:
+    def __init__(self, metrics: Metrics, camera: str) -> None:
+        self._metrics, self._labels = metrics, {"camera": camera}
         self.captured = metrics.captured.labels(camera)
         self.parsed = metrics.parsed.labels(camera)
         self.skipped = metrics.skipped.labels(camera)
@@ -136,11 +137,21 @@ class CameraMetrics:
         self.damaged = metrics.damaged.labels(camera)
         self.capture_restarts = metrics.capture_restarts.labels(camera)
         self.last_read = functools.partial(metrics.last_read.labels, camera)
-        if reads_plates:
-            self.last_read().set_to_current_time()
         self.vehicles = metrics.vehicles.labels(camera)
         self.access = metrics.access.labels(camera)
         self.crossings = functools.partial(metrics.crossings.labels, camera)
+
+    def expect_reads(self, expected: bool) -> None:
+        """Start the clock of the last read, or for a camera without plates, have none."""
+        if expected:
+            self.last_read().set_to_current_time()
+        else:
+            self._metrics.last_read.remove_by_labels(self._labels)
+
+    def forget_way(self, line: str, direction: str) -> None:
+        """Remove the count of a way across a line that has left the configuration."""
+        way = {"line": line, "direction": direction}
+        self._metrics.crossings.remove_by_labels(self._labels | way)
 
 
 class Pace:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hdtcore.models.archive import model_path, read_archive
@@ -13,6 +14,10 @@ class Model:
 
     kind: str
     digest: str
+
+
+Models = Mapping[str, Model]
+"""By the names that cameras give their parsers."""
 
 
 def describe(name: str) -> Model:

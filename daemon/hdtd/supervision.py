@@ -1,19 +1,72 @@
-"""Child processes: starting them, noticing when they die or hang, and restarting them."""
+"""Child processes: starting them, noticing when they die, stop or hang, and restarting them."""
 
 import contextlib
 import itertools
 import math
+import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from hdtd import wire
 
 _STABLE_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 4.0
+_LONGEST_PAUSE_AFTER_WORK_SECONDS = 0.75
 _GRACE_SECONDS = 1.0
 _serials = itertools.count()
+
+Process = subprocess.Popen[bytes]
+
+
+class Supervisor:
+    """Starts processes, and sees them out without ever waiting for one.
+
+    A process that is stuck in a driver may outlast even SIGKILL, and must not keep its place.
+    """
+
+    def __init__(self, endpoint: str) -> None:
+        self._endpoint = endpoint
+        self._leaving: dict[Process, float] = {}
+
+    def start(self, module: str, identity: bytes, orders: wire.Message) -> Process:
+        """Start a module that calls `child.join_hub`."""
+        # In a group of its own, so that Ctrl-C reaches only the hub, which ends things in order.
+        # But in the hub's session: the kernel then wakes it if it is stopped when the hub dies.
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, self._endpoint, identity.decode()],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            bufsize=0,
+            process_group=0,
+        )
+        assert process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):  # `Child.reap` will report the death
+            process.stdin.write(wire.encode(orders).hex().encode() + b"\n")
+        return process
+
+    def end(self, process: Process, *, grace: float) -> None:
+        """Send SIGTERM, and after so many seconds SIGKILL."""
+        (process.terminate if grace else process.kill)()
+        self._leaving[process] = time.monotonic() + grace
+
+    def turn(self) -> None:
+        """Kill the processes whose grace is over, and forget those that have gone."""
+        for process, deadline in list(self._leaving.items()):
+            if process.poll() is not None:
+                assert process.stdin is not None
+                process.stdin.close()
+                del self._leaving[process]
+            elif time.monotonic() > deadline:
+                process.kill()
+
+    def close(self) -> None:
+        """Wait a little for the processes that were ended."""
+        deadline = time.monotonic() + 1.5 * _GRACE_SECONDS
+        while self._leaving and time.monotonic() < deadline:
+            time.sleep(0.005)
+            self.turn()
 
 
 class Child:
@@ -22,88 +75,56 @@ class Child:
     Attributes:
         identity: The present process's ZeroMQ identity, by which its predecessors' late messages
             are told from its own. Empty while there is none.
+        has_worked: Set by the owner once the process has done its job, so that it is soon replaced.
     """
 
-    def __init__(self, module: str, endpoint: str, orders: Callable[[], wire.Message]) -> None:
-        self.identity = b""
-        self._command = [sys.executable, "-P", "-m", module, endpoint]
-        self._orders = orders
-        self._process: subprocess.Popen[bytes] | None = None
+    def __init__(
+        self, supervisor: Supervisor, module: str, orders: Callable[[], wire.Message]
+    ) -> None:
+        self.identity, self.has_worked = b"", False
+        self._supervisor, self._module, self._orders = supervisor, module, orders
+        self._process: Process | None = None
         self._started_at = self._start_after = self._pause = 0.0
         self._deadline = math.inf
-        self._hung = False
 
-    def start_if_due(self, *, answer_within: float) -> None:
-        """Start a process if there is none and the pause after the last is over."""
+    def start_if_due(self, *, answer_within: float) -> bool:
+        """Start a process, unless there is one or the pause after the last is not over."""
         if self._process is not None or time.monotonic() < self._start_after:
-            return
-        self.identity = f"child-{next(_serials)}".encode()
-        # In a session of its own, so that Ctrl-C reaches only the hub, which ends things in order.
-        self._process = subprocess.Popen(
-            [*self._command, self.identity.decode()],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            bufsize=0,
-            start_new_session=True,
-        )
-        assert self._process.stdin is not None
-        with contextlib.suppress(BrokenPipeError):  # `reap` will report the death
-            self._process.stdin.write(wire.encode(self._orders()).hex().encode() + b"\n")
-        self._started_at, self._hung = time.monotonic(), False
+            return False
+        identity = f"child-{next(_serials)}".encode()
+        self._process = self._supervisor.start(self._module, identity, self._orders())
+        self.identity, self.has_worked, self._started_at = identity, False, time.monotonic()
         self.expect_answer(answer_within)
+        return True
 
     def expect_answer(self, within: float) -> None:
         """Have the process killed unless this is called again within so many seconds."""
         self._deadline = time.monotonic() + within
 
     def reap(self) -> str | None:
-        """Kill a hung process. If the process has just ended, return how."""
-        if self._process is None:
+        """If the process has died, stopped or hung, be rid of it and return what happened."""
+        if self._process is None or (fate := self._fate(self._process)) is None:
             return None
-        status = self._process.poll()
-        if status is None:
-            if time.monotonic() > self._deadline:
-                self._hung = True
-                self._process.kill()
-            return None
-        self._forget()
+        self.dismiss(grace=0)
         # One crash is mended at once; a run of them must not spin.
         if time.monotonic() - self._started_at > _STABLE_SECONDS:
             self._pause = 0.0
-        self._start_after = time.monotonic() + self._pause
+        longest = _LONGEST_PAUSE_AFTER_WORK_SECONDS if self.has_worked else _LONGEST_PAUSE_SECONDS
+        self._start_after = time.monotonic() + min(self._pause, longest)
         self._pause = min(2 * self._pause + 0.25, _LONGEST_PAUSE_SECONDS)
-        if self._hung:
-            return "stopped answering"
-        return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return fate
 
-    def retire(self) -> None:
-        """Ask the process to end, and start no other."""
-        self._start_after = math.inf
+    def dismiss(self, *, grace: float = _GRACE_SECONDS) -> None:
+        """End the process, if there is one."""
         if self._process is not None:
-            self._process.terminate()
-
-    def wait(self, deadline: float) -> None:
-        """Wait for a retired process until a monotonic time, then kill it."""
-        if self._process is not None:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(max(0.0, deadline - time.monotonic()))
-            self._process.kill()
-            with contextlib.suppress(subprocess.TimeoutExpired):  # stuck in a driver, say
-                self._process.wait(_GRACE_SECONDS / 2)
-            self._forget()
-
-    def _forget(self) -> None:
-        assert self._process is not None
-        assert self._process.stdin is not None
-        self._process.stdin.close()
+            self._supervisor.end(self._process, grace=grace)
         self._process, self.identity = None, b""
 
-
-def stop_all(children: Iterable[Child]) -> None:
-    """End every process: by SIGTERM, and a second later by SIGKILL."""
-    deadline = time.monotonic() + _GRACE_SECONDS
-    children = list(children)
-    for child in children:
-        child.retire()
-    for child in children:
-        child.wait(deadline)
+    def _fate(self, process: Process) -> str | None:
+        changed, status = os.waitpid(process.pid, os.WNOHANG | os.WUNTRACED)
+        if not changed:
+            return "stopped answering" if time.monotonic() > self._deadline else None
+        if os.WIFSTOPPED(status):
+            return f"was stopped by signal {os.WSTOPSIG(status)}"
+        process.returncode = code = os.waitstatus_to_exitcode(status)
+        return f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"

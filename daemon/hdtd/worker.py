@@ -2,18 +2,45 @@
 
 import signal
 import time
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import hdtcore
+from hdtcore.arrays import Image
 from hdtd import wire
 from hdtd.child import join_hub
 from hdtd.pictures import snapshot
 
 
+def do_job(
+    parsers: Mapping[str, hdtcore.Parser[Any]], job: wire.Job, image: Image
+) -> wire.Parsed | wire.Failed:
+    """Parse a frame. If a parser raises, the other cameras keep their worker."""
+    results, seconds = {}, {}
+    try:
+        for name, hints in job.hints.items():
+            began = time.perf_counter()
+            results[name] = parsers[name].parse(image, hints)
+            seconds[name] = time.perf_counter() - began
+        plates = [
+            own for found in results.values() for own in found if isinstance(own, hdtcore.Plate)
+        ]
+        crops = tuple((plate.corners, snapshot(image, plate)) for plate in plates if job.crops)
+    except Exception as error:
+        # Only what and where, since an error's text may hold a plate.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return wire.Failed(f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}")
+    return wire.Parsed(results, seconds, crops)
+
+
 def main() -> None:
     """Run until the hub ends this process."""
-    hub, orders = join_hub()
+    hub, packed = join_hub()
+    orders = wire.decode(packed)
     assert isinstance(orders, wire.WorkerOrders)
     try:
         parsers = {name: hdtcore.load(name) for name in orders.parsers}
@@ -30,16 +57,7 @@ def main() -> None:
         job = wire.decode(header.bytes)
         assert isinstance(job, wire.Job)
         image = np.frombuffer(pixels.buffer, np.uint8).reshape(job.height, job.width, -1)
-        results, seconds = {}, {}
-        for name, hints in job.hints.items():
-            began = time.perf_counter()
-            results[name] = parsers[name].parse(image, hints)
-            seconds[name] = time.perf_counter() - began
-        plates = [
-            own for found in results.values() for own in found if isinstance(own, hdtcore.Plate)
-        ]
-        crops = tuple((plate.corners, snapshot(image, plate)) for plate in plates if job.crops)
-        hub.send(wire.encode(wire.Parsed(results, seconds, crops)))
+        hub.send(wire.encode(do_job(parsers, job, image)))
 
 
 if __name__ == "__main__":

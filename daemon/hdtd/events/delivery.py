@@ -6,7 +6,6 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Protocol
 
 from hdtd.events.journal import Journal
@@ -51,6 +50,7 @@ class Courier:
         outlet: Where to send.
         wanted: Which events.
         seconds_left: How long an event is still good for.
+        on_expiry: Told of each event that it could not send in that time.
     """
 
     def __init__(
@@ -58,15 +58,16 @@ class Courier:
         name: str,
         outlet: Outlet,
         wanted: Callable[[Message], bool],
-        seconds_left: Callable[[Message], float],
         *,
-        folder: Path,
+        seconds_left: Callable[[Message], float],
+        on_expiry: Callable[[Message], None],
         journal: Journal,
         metrics: Metrics,
     ) -> None:
         self.name, self.fault = name, ""
         self._outlet, self._wanted, self._seconds_left = outlet, wanted, seconds_left
-        self._journal, self._store = journal, Store(folder)
+        self._journal, self._store = journal, Store(journal.store.path.parent)
+        self._on_expiry = on_expiry
         saved = self._store.mark(f"sink {name}")
         self._cursor = self._saved = journal.released_through if saved is None else int(saved)
         if saved is None:
@@ -134,6 +135,7 @@ class Courier:
 
     def _deliver(self, message: Message) -> str:
         if (seconds := self._seconds_left(message)) <= 0:
+            self._on_expiry(message)
             return "expired"
         try:
             self._outlet.send(message, seconds)

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import logging
+import os
 import queue
 import sqlite3
 import threading
@@ -11,9 +12,11 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 from hdtd.errors import CommandError
-from hdtd.events.store import Record, Store
+from hdtd.events.privacy import KEY_NAME
+from hdtd.events.store import FILE_NAME, Record, Sighting, Store
 from hdtd.messages import Message
 from hdtd.metrics import Metrics
 from hdtd.sections import StoreSection
@@ -24,6 +27,7 @@ _PATIENCE_SECONDS = 1.0
 _TIDY_SECONDS = 5.0
 _CLOCK_TRUSTED_AFTER = 600.0
 _MOST_UNSTORED = 10_000
+_RESERVE_BYTES = 2**18
 
 
 class Journal:
@@ -40,21 +44,19 @@ class Journal:
         release: Callable[[Message], None],
         metrics: Metrics,
     ) -> None:
-        self.store, self._limits = Store(folder), limits
-        self._lock_file = (folder / "daemon.lock").open("w")
+        self._lock_file, self._limits = _claim(folder), limits
         try:
-            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CommandError(
-                f"{folder}: another daemon keeps its state here; give each its own"
-            ) from None
+            self.store = Store(folder)
+        except CommandError:
+            self._lock_file.close()
+            raise
         self._release, self._metrics = release, metrics
-        self.released_through = self._last_id = int(self.store.mark("event") or 0)
+        self.released_through = self.last_id = int(self.store.mark("event") or 0)
         self.unstored: deque[Message] = deque(maxlen=_MOST_UNSTORED)
         self.failing = False
         self._waiting: deque[tuple[float, Message]] = deque()
-        self._turn = threading.Condition()
-        self._queue: queue.SimpleQueue[Record | None] = queue.SimpleQueue()
+        self._turn = threading.Lock()
+        self._queue: queue.SimpleQueue[Record | Sighting | None] = queue.SimpleQueue()
         self._gap: tuple[int, int] | None = None
         self._clock = _StoreClock(self.store)
         self._thread = threading.Thread(target=self._write_all, name="store", daemon=True)
@@ -65,8 +67,8 @@ class Journal:
 
     def next_id(self) -> int:
         """Return a new id. It is the time in microseconds, so that no later store repeats one."""
-        self._last_id = max(self._last_id + 1, time.time_ns() // 1000)
-        return self._last_id
+        self.last_id = max(self.last_id + 1, time.time_ns() // 1000)
+        return self.last_id
 
     def add(self, record: Record) -> None:
         """Take an event that has its id."""
@@ -82,11 +84,14 @@ class Journal:
                 self._metrics.unstored.inc()
                 self._release_next(stored=False)
 
-    def settle(self) -> None:
-        """Return once every event so far has been released, which takes a second at most."""
+    def keep(self, sighting: Sighting) -> None:
+        """Take a passage at another site."""
+        self._queue.put(sighting)
+
+    def has_released(self, number: int) -> bool:
+        """Say whether every event up to an id has gone out."""
         with self._turn:
-            self._turn.wait_for(lambda: not self._waiting, _PATIENCE_SECONDS)
-        self.hurry()
+            return self.released_through >= number
 
     def close(self) -> None:
         """Write and release what is waiting."""
@@ -97,6 +102,8 @@ class Journal:
         self._lock_file.close()
 
     def _write_all(self) -> None:
+        with contextlib.suppress(OSError):  # the disk is full already
+            self._lock_file.write(os.urandom(_RESERVE_BYTES))
         tidy_at, closing = 0.0, False
         while not closing:
             records = []
@@ -105,8 +112,13 @@ class Journal:
                 while len(records) < 500:
                     records.append(self._queue.get_nowait())
             closing = None in records
-            if batch := [record for record in records if record is not None]:
+            if batch := [record for record in records if isinstance(record, Record)]:
                 self._write(batch)
+            if sightings := [record for record in records if isinstance(record, Sighting)]:
+                try:
+                    self.store.update_sightings(sightings, time.time())
+                except sqlite3.Error as error:
+                    self._complain(error)
             if closing or time.monotonic() >= tidy_at:
                 tidy_at = time.monotonic() + (0 if self._tidy() else _TIDY_SECONDS)
         self.store.close()
@@ -134,7 +146,6 @@ class Journal:
             self.unstored.append(message)
         self.released_through = message["event_id"]
         self._release(message)
-        self._turn.notify_all()
 
     def _tidy(self) -> bool:
         limits = self._limits
@@ -143,6 +154,7 @@ class Journal:
                 self.store.add([], 0, self._gap)
                 self._gap = None
             more = self.store.evict(self._clock.now() - 86400 * limits.days, 1e6 * limits.megabytes)
+            self.store.update_sightings([], time.time())
             self._clock.save()
             self._metrics.store_bytes.set(self.store.size())
         except sqlite3.Error as error:
@@ -155,6 +167,29 @@ class Journal:
         if not self.failing:
             log.error("the store cannot write (%s); events go out with stored: false", error)
         self.failing = True
+
+
+def _claim(folder: Path) -> BinaryIO:
+    """Lock a state directory, and make its files private. Return the open lock file.
+
+    That file also holds a reserve of space. It is given up here, as SQLite needs some even to open
+    a store, and a daemon must start on a full disk.
+    """
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock = os.fdopen(os.open(folder / "daemon.lock", os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise CommandError(
+            f"{folder}: another daemon keeps its state here; give each its own"
+        ) from None
+    lock.truncate(0)
+    # A backup may have been restored with wider modes.
+    for path in [*folder.glob(f"{FILE_NAME}*"), *folder.glob(KEY_NAME)]:
+        if (status := path.stat()).st_uid == os.geteuid() and status.st_mode & 0o077:
+            path.chmod(0o600)
+    return lock
 
 
 class _StoreClock:

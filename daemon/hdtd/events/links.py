@@ -4,12 +4,14 @@ import logging
 import math
 import queue
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
 from pydantic import BaseModel, ValidationError
 
 from hdtcore.tracking.travel import TravelTimes
 from hdtd.config import Config
+from hdtd.events.store import Sighting
 from hdtd.messages import Message, Reporter, Sink
 from hdtd.metrics import Metrics
 
@@ -29,9 +31,22 @@ class _Passage(BaseModel, allow_inf_nan=False):
 
 
 class Links:
-    """Takes vehicle events from any thread, and reports on the hub's."""
+    """Takes vehicle events from any thread, and reports on the hub's.
 
-    def __init__(self, config: Config, key_id: str | None, sink: Sink, metrics: Metrics) -> None:
+    Attributes:
+        reach_seconds: How long ago a passage can have been, and still matter.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        key_id: str | None,
+        sink: Sink,
+        keep: Callable[[Sighting], None],
+        metrics: Metrics,
+    ) -> None:
+        reaches = (link.max_seconds + link.window_seconds for link in config.links.values())
+        self.reach_seconds, self._keep = max(reaches, default=0.0), keep
         self._sections, self._key_id, self._metrics = config.links, key_id, metrics
         self._times = {
             name: TravelTimes(
@@ -53,16 +68,27 @@ class Links:
 
     def hear(self, camera: str, event: Message | bytes) -> None:
         """Take a vehicle event: this site's, or another's as JSON under SITE/CAMERA."""
-        if self._sections:
-            read = (
-                _Passage.model_validate_json
-                if isinstance(event, bytes)
-                else _Passage.model_validate
-            )
-            try:
-                self._inbox.put((camera, read(event)))  # type: ignore[arg-type]
-            except ValidationError:
-                log.warning("%s: the broker gave something that is not a vehicle event", camera)
+        if not self._sections:
+            return
+        if not isinstance(event, bytes):
+            self._inbox.put((camera, _Passage.model_validate(event)))
+            return
+        try:
+            passage = _Passage.model_validate_json(event)
+        except ValidationError:
+            log.warning("%s: the broker gave something that is not a vehicle event", camera)
+            return
+        self._inbox.put((camera, passage))
+        # The broker will not send it again, and its vehicle may arrive after a restart.
+        if passage.state == "confirmed" and passage.key_id == self._key_id and not passage.replay:
+            until = min(passage.last_seen, time.time()) + self.reach_seconds
+            self._keep(Sighting(camera, passage.text, passage.last_seen, passage.key_id, until))
+
+    def recall(self, sightings: Iterable[Sighting]) -> None:
+        """Take the passages at other sites that an earlier run kept."""
+        for own in sightings:
+            fields = {"text": own.plate, "last_seen": own.time, "key_id": own.key_id}
+            self.hear(own.camera, {"state": "confirmed", **fields})
 
     def report(self, *, at_once: bool = False) -> None:
         """Publish each link's state, if it is time to."""

@@ -18,36 +18,46 @@ _PROBLEMS_LOGGED = 20
 
 
 class Lists:
-    """Every list by name. `faults` says why a file is not the one in force."""
+    """Every list by name. Making it only reads the files; `start` reports and watches them.
+
+    Attributes:
+        faults: Why a list's file is not the one in force.
+    """
 
     def __init__(self, sections: Mapping[str, ListSection], metrics: Metrics) -> None:
         self.in_force: dict[str, PlateList] = {}
         self.faults = dict.fromkeys(sections, "")
         self._paths, self._metrics = {name: own.file for name, own in sections.items()}, metrics
         self._read = {name: _signature(path) for name, path in self._paths.items()}
-        for name in sections:
+        for name, path in self._paths.items():
             try:
-                self._load(name)
+                self.in_force[name] = read_list(path)
             except DataError as error:
                 raise UsageError(f"lists.{name}: {error}") from error
         self._stopping = threading.Event()
-        if sections:
+
+    def start(self) -> None:
+        """Report the lists, and follow their files."""
+        for name in self.in_force:
+            self._report(name)
+        if self.in_force:
             threading.Thread(target=self._watch, name="lists", daemon=True).start()
 
     def find(
         self, names: Iterable[str], spellings: Iterable[str], time: float
     ) -> tuple[str, Entry] | None:
         """Return the first of these lists that has a valid entry for a plate, and the entry."""
-        found = ((name, self.in_force[name].find(spellings, time)) for name in names)
+        # Amid a reload, a camera may still name a list that has just gone.
+        known = (name for name in names if name in self.in_force)
+        found = ((name, self.in_force[name].find(spellings, time)) for name in known)
         return next(((name, entry) for name, entry in found if entry), None)
 
     def close(self) -> None:
         """Stop watching."""
         self._stopping.set()
 
-    def _load(self, name: str) -> None:
-        self.in_force[name] = plates = read_list(self._paths[name])
-        self.faults[name] = ""
+    def _report(self, name: str) -> None:
+        plates = self.in_force[name]
         log.info("list %s: %d plates, %d problems", name, len(plates.entries), len(plates.problems))
         for problem in plates.problems[:_PROBLEMS_LOGGED]:
             log.warning("list %s: %s", name, problem)
@@ -64,7 +74,8 @@ class Lists:
                 if now == before[name] != self._read[name]:
                     self._read[name] = now
                     try:
-                        self._load(name)
+                        self.in_force[name], self.faults[name] = read_list(path), ""
+                        self._report(name)
                     except DataError as error:
                         self.faults[name] = str(error)
                         self._metrics.list_ok.labels(name).set(0)

@@ -35,6 +35,7 @@ class MqttOutlet:
         self._base = f"{config.mqtt.prefix}/{config.daemon.site}"
         self._client: paho.Client | None = None
         self._states: dict[str, str] = {}
+        self._withdrawn: set[str] = set()
         self._answered, self._refusal = threading.Event(), ""
         self._denials: dict[int, str] = {}
 
@@ -98,6 +99,14 @@ class MqttOutlet:
             if (client := self._client) is not None:
                 client.publish(topic, payload, retain=True)
 
+    def adopt(self, config: Config) -> None:
+        """Announce a reload's new cameras, and withdraw those that have gone. This never waits."""
+        old, self._config = self._announcements(), config
+        new = self._announcements()
+        self._withdrawn = (self._withdrawn | old.keys()) - new.keys()
+        if new != old and (client := self._client) is not None:
+            self._announce(client)
+
     def close(self) -> None:
         """Say that this site is offline, and leave."""
         if self._client is not None:
@@ -106,6 +115,9 @@ class MqttOutlet:
                 self._client.publish(topic, "offline", qos=1, retain=True).wait_for_publish(0.5)
             self._client.disconnect()
         self._drop()
+
+    def _announcements(self) -> dict[str, str]:
+        return announcements(self._config, self._base) if self._settings.discovery else {}
 
     def _topic(self, message: Message) -> str:
         return f"{self._base}/{message['type']}/{message.get('camera') or message['link']}"
@@ -142,7 +154,7 @@ class MqttOutlet:
             self._hear(f"{levels[-3]}/{levels[-1]}", bytes(message.payload))
 
     def _announce(self, client: paho.Client) -> None:
-        found = announcements(self._config, self._base) if self._settings.discovery else {}
+        found = dict.fromkeys(self._withdrawn, "") | self._announcements()
         for topic, payload in (
             found | self._states | {f"{self._base}/availability": "online"}
         ).items():

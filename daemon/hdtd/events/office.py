@@ -3,8 +3,9 @@
 import contextlib
 import math
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from hdtd.config import Config
 from hdtd.errors import UsageError
@@ -14,13 +15,34 @@ from hdtd.events.links import Links
 from hdtd.events.lists import Lists
 from hdtd.events.mqtt import MqttOutlet
 from hdtd.events.privacy import Pseudonyms
-from hdtd.events.store import Query, Record, Store
+from hdtd.events.store import Query, Record, Sighting, Store
 from hdtd.events.webhooks import WebhookOutlet
 from hdtd.messages import Message, Sink
 from hdtd.metrics import Metrics
 
 SNAPSHOTS = "/api/snapshots/"
 _LAST_DELIVERY_SECONDS = 1.5
+_MOST_GRANTS = 60  # ten minutes of them, by when the driver has given up
+
+
+@dataclass(slots=True)
+class OpenVehicle:
+    """A vehicle that has been confirmed and has not ended.
+
+    Attributes:
+        confirmed: Its event.
+        access: The id of its `access`, unless it has none or that expired before a sink took it.
+        grants: How many it has been given in this run.
+    """
+
+    confirmed: Message
+    access: int | None = None
+    grants: int = 0
+
+    @property
+    def may_be_granted(self) -> bool:
+        """Whether an `access` would be news."""
+        return self.access is None and self.grants < _MOST_GRANTS
 
 
 class Office(contextlib.AbstractContextManager["Office"]):
@@ -32,40 +54,42 @@ class Office(contextlib.AbstractContextManager["Office"]):
         metrics: The daemon's.
 
     Attributes:
-        left_open: By camera, the vehicles that an earlier run confirmed and did not end, and
-            whether each was given access.
-        first_tracks: By camera, a track number that no stored vehicle has had.
+        open_vehicles: By camera and id, of this run and of earlier ones.
+        first_tracks: By camera, a track number that nothing has had.
     """
 
     def __init__(self, config: Config, broadcast: Sink, metrics: Metrics) -> None:
         self._config, self._broadcast, self._metrics = config, broadcast, metrics
         self.pseudonyms = Pseudonyms.of(config)
         self._key_id = self.pseudonyms.key_id if self.pseudonyms else None
-        self.left_open: defaultdict[str, list[tuple[Message, bool]]] = defaultdict(list)
-        self.first_tracks = dict.fromkeys(config.cameras, 1)
+        self.open_vehicles: defaultdict[str, dict[int, OpenVehicle]] = defaultdict(dict)
+        self.first_tracks: defaultdict[str, int] = defaultdict(lambda: 1)
         self.couriers: list[Courier] = []
         self.journal: Journal | None = None
         self._mqtt: MqttOutlet | None = None
         self._crop_ids: dict[tuple[str, int], int] = {}
         self._deadlines: dict[int, float] = {}
-        with contextlib.ExitStack() as stack:
-            self.lists = Lists(config.lists, metrics)
-            stack.callback(self.lists.close)
-            self.links = Links(config, self._key_id, self.publish, metrics)
-            if config.mqtt or any(camera.reads_plates for camera in config.cameras.values()):
-                self.journal = journal = Journal(
-                    config.state_dir, config.store, self._release, metrics
-                )
-                stack.callback(self._stop_couriers)
-                stack.callback(journal.close)
-                self._recall(journal.store)
-                journal.start()
-                self._start_couriers(journal)
-                stack.callback(self.links.report, at_once=True)
-            self._resources = stack.pop_all()
+        self._farewells: deque[tuple[int, str, Message]] = deque()
+        self.lists = Lists(config.lists, metrics)
+        self.links = Links(config, self._key_id, self.publish, self._keep, metrics)
+        self._resources = contextlib.ExitStack()
+        self._open_store_for(config)
+        self.lists.start()
 
     def __exit__(self, *_: object) -> None:
+        self.lists.close()
         self._resources.close()
+
+    def adopt(self, config: Config, lists: Lists) -> None:
+        """Take a reloaded configuration's cameras and lists, or raise and change nothing."""
+        self._open_store_for(config)
+        old, self.lists = self.lists, lists
+        old.close()
+        for name in old.in_force.keys() - lists.in_force.keys():
+            self._metrics.forget("list", name)
+        lists.start()
+        if self._mqtt is not None:
+            self._mqtt.adopt(self._config.model_copy(update={"cameras": config.cameras}))
 
     def publish(self, topic: str, message: Message) -> Message:
         """Take a message, whose `snapshot` may be a JPEG. Return it as it may be shown."""
@@ -79,17 +103,18 @@ class Office(contextlib.AbstractContextManager["Office"]):
         if message["type"] in ("vehicle", "access"):
             self._record(message)
             return
-        ending = message["type"] == "status" and message["state"] == "ended"
-        if ending and self.journal is not None:  # a subscriber may stop listening at this
-            self.journal.settle()
-        self._broadcast(topic, message)
-        if self._mqtt and message["type"] != "frame":
-            self._mqtt.show(message)
+        if message["type"] == "status" and message["state"] == "ended" and self.journal is not None:
+            # A subscriber may stop listening at this, so it waits for the events before it.
+            self._farewells.append((self.journal.last_id, topic, message))
+            self._send_farewells()
+        else:
+            self._send(topic, message)
 
     def turn(self) -> None:
         """Do what is due. The hub calls this often."""
         if self.journal is not None:
             self.journal.hurry()
+            self._send_farewells()
         self.links.report()
 
     def seconds_left(self, message: Message) -> float:
@@ -98,10 +123,50 @@ class Office(contextlib.AbstractContextManager["Office"]):
             return math.inf
         return self._deadlines.get(message["event_id"], 0.0) - time.monotonic()
 
+    def _open_store_for(self, config: Config) -> None:
+        needed = self._config.mqtt or any(own.reads_plates for own in config.cameras.values())
+        if self.journal is not None or not needed:
+            return
+        with contextlib.ExitStack() as stack:
+            journal = Journal(
+                self._config.state_dir, self._config.store, self._release, self._metrics
+            )
+            stack.callback(self._stop_couriers)
+            stack.callback(self._send_farewells)
+            stack.callback(journal.close)
+            self._recall(journal.store)
+            journal.start()
+            self.journal = journal
+            self._start_couriers(journal)
+            stack.callback(self.links.report, at_once=True)
+            self._resources.push(stack.pop_all())
+
+    def _send(self, topic: str, message: Message) -> None:
+        self._broadcast(topic, message)
+        if self._mqtt and message["type"] != "frame":
+            self._mqtt.show(message)
+
+    def _send_farewells(self) -> None:
+        while self._farewells and self.journal and self.journal.has_released(self._farewells[0][0]):
+            self._send(*self._farewells.popleft()[1:])
+
+    def _keep(self, sighting: Sighting) -> None:
+        assert self.journal is not None
+        self.journal.keep(sighting)
+
+    def _note_expiry(self, access: Message) -> None:
+        """Let a vehicle that still waits be given another `access`. A courier calls this."""
+        vehicle = self.open_vehicles[access["camera"]].get(access["vehicle"])
+        if vehicle is not None and vehicle.access == access["event_id"]:
+            vehicle.access = None
+
     def _record(self, message: Message) -> None:
         assert self.journal is not None
         number = message["event_id"] = self.journal.next_id()
+        open_vehicles = self.open_vehicles[message["camera"]]
         if message["type"] == "access":
+            if granted := open_vehicles.get(message["vehicle"]):
+                granted.access, granted.grants = number, granted.grants + 1
             now = time.monotonic()
             fresh = {event: end for event, end in self._deadlines.items() if end > now}
             self._deadlines = fresh | {
@@ -115,6 +180,10 @@ class Office(contextlib.AbstractContextManager["Office"]):
         if crop_id and message["state"] == "confirmed":
             self._crop_ids[vehicle] = crop_id
         message["snapshot"] = crop_id and f"{SNAPSHOTS}{crop_id}.jpg"
+        if message["state"] == "confirmed":
+            open_vehicles[message["id"]] = OpenVehicle(message)
+        else:
+            open_vehicles.pop(message["id"], None)
         self.links.hear(message["camera"], message)
         self.journal.add(Record(message, crop_id, crop))
 
@@ -133,26 +202,31 @@ class Office(contextlib.AbstractContextManager["Office"]):
                 f"{store.path} holds plates in clear, which a pseudonymous daemon must not serve; "
                 "move it away, or give another state_dir"
             )
-        for camera in self.first_tracks:
-            self.first_tracks[camera] += int(store.mark(f"vehicle {camera}") or 0)
-        for message, granted in store.open_vehicles():
-            self.left_open[message["camera"]].append((message, granted))
+        for camera, last in store.last_vehicles().items():
+            self.first_tracks[camera] = max(self.first_tracks[camera], last + 1)
+        for message, access in store.open_vehicles():
+            self.open_vehicles[message["camera"]][message["id"]] = OpenVehicle(message, access)
             if message["snapshot"]:
                 self._crop_ids[message["camera"], message["id"]] = message["event_id"]
-        links = self._config.links.values()
-        if reach := max((link.max_seconds + link.window_seconds for link in links), default=0):
+        if reach := self.links.reach_seconds:
+            self.links.recall(own for own in store.sightings() if own.key_id == key_id)
             for message in store.search(Query(kinds=["confirmed"], since=time.time() - reach)):
                 if not message["replay"] and message.get("key_id") == key_id:
                     self.links.hear(message["camera"], message)
 
     def _start_couriers(self, journal: Journal) -> None:
         def start(name: str, outlet: Outlet, wanted: Callable[[Message], bool]) -> None:
-            shared = {
-                "folder": self._config.state_dir,
-                "journal": journal,
-                "metrics": self._metrics,
-            }
-            self.couriers.append(Courier(name, outlet, wanted, self.seconds_left, **shared))  # type: ignore[arg-type]
+            self.couriers.append(
+                Courier(
+                    name,
+                    outlet,
+                    wanted,
+                    seconds_left=self.seconds_left,
+                    on_expiry=self._note_expiry,
+                    journal=journal,
+                    metrics=self._metrics,
+                )
+            )
 
         for name, webhook in self._config.webhooks.items():
             start(f"webhooks.{name}", WebhookOutlet(webhook), webhook.wants)

@@ -33,6 +33,7 @@ class Passages:
     """Turns a stream's updates into `vehicle` and `access` messages.
 
     Attributes:
+        camera: Its settings, which may be replaced by others with the same zones and lines.
         counts: Crossings in this run, by line and direction.
     """
 
@@ -45,7 +46,7 @@ class Passages:
         reporter: Reporter,
         metrics: CameraMetrics,
     ) -> None:
-        self._name, self._camera, self._stream = name, camera, stream
+        self._name, self.camera, self._stream = name, camera, stream
         self._office, self._reporter, self._metrics = office, reporter, metrics
         self.wants_crops = stream is not None and office.pseudonyms is None
         ways = [
@@ -59,8 +60,8 @@ class Passages:
         self._new_crops: dict[object, bytes] = {}
         self._crops: dict[int, _Crop] = {}
         self._spellings: dict[int, frozenset[str]] = {}
-        self._granted = {event["id"] for event, granted in office.left_open[name] if granted}
-        self._unclaimed = [event for event, _ in office.left_open[name]]
+        self._open = office.open_vehicles[name]
+        self._unclaimed = [vehicle.confirmed for vehicle in self._open.values()]
         self._first_frame_at: float | None = None
         # A recording starts again from its beginning, so what it left open is not coming back.
         if stream is None or not camera.source.live:
@@ -70,12 +71,22 @@ class Passages:
             stream.resume(list(map(_VEHICLE.validate_python, clear)))
             self._unclaimed = [event for event in self._unclaimed if "key_id" in event]
 
+    def carry_counts(self, earlier: "Passages") -> None:
+        """Go on counting the lines that the camera's earlier settings had too."""
+        for way, count in earlier.counts.items():
+            if way in self.counts:
+                self.counts[way] = count
+            else:
+                self._metrics.forget_way(*way)
+
     def prepare(self, stamp: wire.Stamp, parsed: wire.Parsed | None) -> None:
         """Take a frame, and its results unless it is a tick, before the stream does."""
         if self._stream is None:
             return
         self._stream.origin = stamp.captured_at - stamp.pts
         self._new_crops = dict(parsed.crops) if parsed else {}
+        if parsed and any(own and isinstance(own[0], Plate) for own in parsed.results.values()):
+            self._metrics.last_read().set_to_current_time()
         if self._unclaimed:
             self._first_frame_at = self._first_frame_at or time.monotonic()
             for found in parsed.results.values() if parsed else ():
@@ -110,7 +121,6 @@ class Passages:
             else:
                 self._crops.pop(event.id, None)
                 self._spellings.pop(event.id, None)
-                self._granted.discard(event.id)
 
     def _consider_crop(self, plate: Plate) -> None:
         if plate.track is None or (jpeg := self._new_crops.get(plate.corners)) is None:
@@ -123,8 +133,13 @@ class Passages:
             del self._crops[next(iter(self._crops))]
 
     def _consider_access(self, presence: Presence, latency: float) -> None:
-        rule = self._camera.access
-        if rule is None or presence.id in self._granted or latency >= ACCESS_SECONDS:
+        rule, vehicle = self.camera.access, self._open.get(presence.id)
+        if (
+            rule is None
+            or vehicle is None
+            or not vehicle.may_be_granted
+            or latency >= ACCESS_SECONDS
+        ):
             return
         in_place = rule.zone in (None, *presence.zones) and rule.direction in (
             None,
@@ -133,7 +148,6 @@ class Passages:
         if in_place and (
             listed := self._office.lists.find(rule.lists, presence.spellings, time.time())
         ):
-            self._granted.add(presence.id)
             self._metrics.access.inc()
             self._reporter.send(
                 "access",

@@ -9,6 +9,8 @@ from hdtd.config import Config
 from hdtd.errors import UsageError
 from hdtd.messages import Message
 
+KEY_NAME = "pseudonyms.key"
+
 _FEWEST_KEY_BYTES = 16
 
 
@@ -58,8 +60,8 @@ class Pseudonyms:
 
 
 def _own_key(state_dir: Path) -> Path:
-    path = state_dir / "pseudonyms.key"
-    if not path.exists():
+    path = state_dir / KEY_NAME
+    if not (path.exists() and path.stat().st_size):  # a full disk may have left it empty
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
         path.write_text(secrets.token_hex(32))

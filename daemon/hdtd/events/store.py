@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from hdtcore.plates.alphabet import fold
@@ -28,6 +28,8 @@ CREATE TABLE bodies (id INTEGER PRIMARY KEY, clock REAL, body TEXT);
 CREATE TABLE crops (id INTEGER PRIMARY KEY, jpeg BLOB);
 CREATE TABLE open_vehicles (camera TEXT, vehicle INTEGER, id INTEGER,
                             PRIMARY KEY (camera, vehicle));
+CREATE TABLE sightings (camera TEXT, plate TEXT, time REAL, key_id TEXT, until REAL);
+CREATE INDEX by_expiry ON sightings (until);
 CREATE TABLE gaps (last INTEGER PRIMARY KEY, first INTEGER);
 CREATE TABLE marks (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 PRAGMA user_version = {FORMAT_VERSION};
@@ -43,6 +45,17 @@ class Record:
     message: Message
     crop_id: int | None = None
     crop: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """A passage at another site's camera, kept for the links `until` it can no longer matter."""
+
+    camera: str
+    plate: str
+    time: float
+    key_id: str | None
+    until: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -146,14 +159,30 @@ class Store:
         row = self._db.execute("SELECT jpeg FROM crops WHERE id = ?", (number,)).fetchone()
         return None if row is None else bytes(row[0])
 
-    def open_vehicles(self) -> list[tuple[Message, bool]]:
-        """Return each `confirmed` event that has no `ended`, and whether it was given access."""
+    def open_vehicles(self) -> list[tuple[Message, int | None]]:
+        """Return each `confirmed` event that has no `ended`, and the id of its last `access`."""
         rows = self._db.execute(
-            "SELECT body, EXISTS (SELECT 1 FROM events WHERE (camera, vehicle, kind) = "
+            "SELECT body, (SELECT max(events.id) FROM events WHERE (camera, vehicle, kind) = "
             "(open.camera, open.vehicle, 'access')) "
             "FROM open_vehicles AS open JOIN bodies USING (id)"
         )
-        return [(json.loads(body), bool(granted)) for body, granted in rows]
+        return [(json.loads(body), access) for body, access in rows]
+
+    def last_vehicles(self) -> dict[str, int]:
+        """Return each camera's highest id of a vehicle."""
+        rows = self._db.execute("SELECT name, value FROM marks WHERE name GLOB 'vehicle *'")
+        return {name.removeprefix("vehicle "): int(value) for name, value in rows}
+
+    def sightings(self) -> list[Sighting]:
+        """Return those that are kept."""
+        return [Sighting(*row) for row in self._db.execute("SELECT * FROM sightings")]
+
+    def update_sightings(self, new: Sequence[Sighting], now: float) -> None:
+        """Keep some more, and delete those whose time is over."""
+        rows = [astuple(replace(own, plate=fold(own.plate))) for own in new]
+        with self._db as db:
+            db.executemany("INSERT INTO sightings VALUES (?, ?, ?, ?, ?)", rows)
+            db.execute("DELETE FROM sightings WHERE until < ?", (now,))
 
     def erase(self, plate: str) -> int:
         """Delete every event and crop of each vehicle ever read as this plate. Return how many."""
@@ -165,6 +194,7 @@ class Store:
                 (fold(plate),),
             ).fetchall()
             self._delete(found)
+            db.execute("DELETE FROM sightings WHERE plate = ?", (fold(plate),))
             db.executemany("UPDATE open_vehicles SET id = NULL WHERE id = ?", found)
         # Old pages linger in the log, and old keys in an index's inner pages.
         self._db.execute("VACUUM")

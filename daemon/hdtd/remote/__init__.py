@@ -1,0 +1,1 @@
+"""Workers on other hosts: the protocol, the hub's side of it, and the worker's."""
