@@ -137,3 +137,12 @@ def test_a_doubtful_face_is_shown_only_if_it_lasts(faces):
     shown = [len(stream.observe(index / RATE, found).results) for index, found in enumerate(frames)]
 
     assert shown == [0] * 8 + [1] * 2
+
+
+@pytest.mark.parametrize("hidden_at", range(3, 13))
+def test_a_face_hidden_for_one_frame_is_back_in_the_next(faces, hidden_at):
+    here = portrait()[0]
+
+    shown = play(faces, [here] * hidden_at + [wall(), here])
+
+    assert [[face.track for face in frame] for frame in shown[-3:]] == [[1], [], [1]]

@@ -120,7 +120,7 @@ class Stream(Generic[Result]):
         if not self.wants(pts):
             return self.tick(pts)
         grey = to_grey(image)
-        changes = self._gate.check(grey, pts, insist=self.needs_pixels)
+        changes = self._changes(grey, pts)
         if changes is None:
             return self.tick(pts)
         hints = self.plan(pts, (grey.shape[1], grey.shape[0]), changes)
@@ -187,6 +187,15 @@ class Stream(Generic[Result]):
         if vehicles and self.kind != "plates":
             raise ParameterError(f"expected a stream of plates to resume vehicles, not {self.kind}")
         self._plates.resume(vehicles)
+
+    def _changes(self, grey: Image, pts: float) -> list[Box] | None:
+        tracker = self._tracker
+        only_following = tracker.region_search_seconds == math.inf and tracker.follows_all(pts)
+        if only_following and tracker.needs_pixels:
+            # Changes matter only once a track is lost, and then all of the frame will count as one.
+            self._gate = ChangeGate()
+            return [(0, 0, grey.shape[1], grey.shape[0])]
+        return self._gate.check(grey, pts, insist=self.needs_pixels)
 
     def _begin(self) -> None:
         self._gate = ChangeGate()
