@@ -33,13 +33,13 @@ class Token:
         if http.token is not None:
             return cls(http.token.get_secret_value(), "http.token or HDTD_HTTP_TOKEN")
         if http.token_file is not None:
-            return cls(_read(http.token_file), str(http.token_file))
+            return cls(read_token(http.token_file), str(http.token_file))
         if is_loopback(host_and_port(http.bind)[0]) and not http.allowed_hosts:
             return None
         path = generated_token_path(config.state_dir)
         if not (path.exists() and path.stat().st_size):
             _generate(path)
-        return cls(_read(path), str(path))
+        return cls(read_token(path), str(path))
 
     def matches(self, offered: str) -> bool:
         """Say whether a text is the token, in a time that does not tell how near it was."""
@@ -76,7 +76,8 @@ def _generate(path: Path) -> None:
         print(secrets.token_hex(24), file=file)
 
 
-def _read(path: Path) -> str:
+def read_token(path: Path) -> str:
+    """Return the token in a file, or raise UsageError."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return check_token(file.read(4096))
