@@ -81,14 +81,21 @@ class _Kernel(CPUDispatcher):
         root.mkdir(mode=0o755 if root == _IN_PACKAGE else 0o700, parents=True, exist_ok=True)
         folder = root / name
         folder.mkdir(exist_ok=True)
-        usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-        try:
-            self.enable_caching()
-        finally:
-            config.CACHE_DIR = usual
         with _locked(folder):
+            self._cache_in(folder)
             _seed(Path(str(self.stats.cache_path)), _IN_PACKAGE / name)
         return folder
+
+    def _cache_in(self, folder: Path) -> None:
+        """Turn the cache on, and leave numba's settings as they were for the caller's own code."""
+        usual = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+        config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = str(folder), "UserProvidedCacheLocator"
+        try:
+            self.enable_caching()
+        except RuntimeError as error:
+            raise OSError(f"cannot write in {folder.parent}") from error
+        finally:
+            config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = usual
 
 
 def _ingredients(value: object) -> Iterator[bytes]:

@@ -93,6 +93,14 @@ def test_a_cache_that_cannot_be_saved_costs_only_a_warning(install):
     assert "cannot be kept (File too large)" in warning
     assert result == "11 compiled"
 
+    # As if the disk had filled before numba could make its own folders.
+    for folder in install.glob("hdtcore/__pycache__/kernels/*"):
+        shutil.rmtree(next(path for path in folder.iterdir() if path.is_dir()))
+        folder.chmod(0o500)
+    warning, result = run(install, unprivileged()).splitlines()
+    assert "cannot write in" in warning
+    assert result == "11 compiled"
+
 
 def test_a_private_folder_is_never_a_link(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

@@ -13,6 +13,7 @@ import pytest
 from hdtcore import DataError, ModelError, read_image
 from hdtcore.images import IMAGE_SUFFIXES, MAX_PIXELS
 from hdtcore.models.archive import MAX_BYTES, MAX_MEMBERS, Archive, read_archive
+from hdtd import cli
 
 MANIFEST = '{"format": 1, "kind": "plates"}'
 
@@ -93,3 +94,13 @@ def test_only_the_listed_formats_are_decoded(tmp_path):
     picture.save(tmp_path / "program.jpg", "EPS")
     with pytest.raises(DataError, match="not a picture in a known format"):
         read_image(tmp_path / "program.jpg")
+
+
+def test_a_model_that_fails_in_use_ends_a_command_with_one_line(monkeypatch, capsys):
+    def command(**_):
+        raise ModelError("the filter bank does not run")
+
+    monkeypatch.setattr(cli, "app", command)
+    with pytest.raises(SystemExit, match="1"):
+        cli.main()
+    assert capsys.readouterr().err == "hdtd: the filter bank does not run\n"
