@@ -21,7 +21,7 @@ import av
 
 from hdtcore.arrays import Image
 
-USERNAME, PASSWORD = "cam.era", "p@ssw/r?d#%41 +&=;[\\]'\"$Zq7"  # mediamtx takes no colon
+USERNAME, PASSWORD = "cam.era", "p@ssw/r?d#%41 +&=;[\\]'\"$Zq7vNw"  # mediamtx takes no colon
 _CLOCK = 90_000
 _ENCODERS = {
     "h264": ("libx264", "x264-params", ""),
@@ -57,12 +57,20 @@ def encode(frames: Iterable[Image], *, rate: int, keyframe_gap: int, codec: str 
     return Clip(codec, rate, (encoder.width, encoder.height), keyframe_gap, packets)
 
 
-class Server(contextlib.AbstractContextManager["Server"]):
-    """A mediamtx that anyone may publish to, and that USERNAME and PASSWORD may read."""
+def free_port() -> int:
+    """Return a port of loopback on which nothing listens."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
-    def __init__(self, program: str, folder: Path) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+
+class Server(contextlib.AbstractContextManager["Server"]):
+    """A mediamtx that anyone may publish to, and that USERNAME and PASSWORD may read.
+
+    `more` adds to its settings.
+    """
+
+    def __init__(self, program: str, folder: Path, **more: object) -> None:
+        self.port = free_port()
         self.log = folder / f"mediamtx-{self.port}.log"
         self._command = [program, str(self.log.with_suffix(".yml"))]
         self._process: subprocess.Popen[bytes] | None = None
@@ -77,7 +85,7 @@ class Server(contextlib.AbstractContextManager["Server"]):
             ],
             "paths": {"all_others": {}},
         }
-        self.log.with_suffix(".yml").write_text(json.dumps(settings))
+        self.log.with_suffix(".yml").write_text(json.dumps(settings | more))
 
     def __exit__(self, *_: object) -> None:
         self.stop()
@@ -87,7 +95,9 @@ class Server(contextlib.AbstractContextManager["Server"]):
         return f"rtsp://127.0.0.1:{self.port}/{path}"
 
     def start(self) -> None:
-        """Start it. Its clients find out by trying when it listens."""
+        """Start it, unless it runs. Its clients find out by trying when it listens."""
+        if self._process is not None:
+            return
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
 
@@ -96,6 +106,7 @@ class Server(contextlib.AbstractContextManager["Server"]):
         if self._process is not None:
             self._process.kill()
             self._process.wait()
+            self._process = None
 
 
 class Publisher(contextlib.AbstractContextManager["Publisher"]):

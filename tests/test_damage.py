@@ -96,7 +96,7 @@ def test_a_frozen_picture_is_told_from_a_still_scene(codec, noise, frozen):
     decoder, clock = av.CodecContext.create(codec, "r"), FreezeClock()
 
     seconds = [
-        clock.seconds(Frame(0, 0, picture).luma, place / 5, moved=False)
+        clock.seconds(Frame(0, 0, picture), place / 5, moved=False)
         for place, data in enumerate(encode(pictures, rate=5, keyframe_gap=10, codec=codec).packets)
         for picture in decoder.decode(av.Packet(data))
     ]

@@ -80,6 +80,8 @@ class Camera(Section, frozen=True):
     password_env: str | None = None
     password_file: FilePath | None = None
     source: Annotated[Source, BeforeValidator(_source)]
+    verify_tls: bool = True
+    ca_file: FilePath | None = None
     parsers: tuple[str, ...] = ("plates",)
     loop: bool = False
     start_time: AwareDatetime | None = None
@@ -122,7 +124,14 @@ class Camera(Section, frozen=True):
     @property
     def feed(self) -> Source:
         """The source, with the settings that capture needs."""
-        return replace(self.source, size=self.size, fps=self.fps, mirror=self.mirror)
+        return replace(
+            self.source,
+            size=self.size,
+            fps=self.fps,
+            mirror=self.mirror,
+            verify_tls=self.verify_tls,
+            ca_file=str(self.ca_file) if self.ca_file else None,
+        )
 
     @field_validator("parsers", mode="before")
     @classmethod
@@ -150,6 +159,10 @@ class Camera(Section, frozen=True):
             raise ValueError(
                 f"size and fps are for webcams, and this source is a {self.source.kind}"
             )
+        if (self.ca_file or not self.verify_tls) and not self.source.encrypted:
+            raise ValueError("ca_file and verify_tls are for rtsps:// and https:// sources")
+        if self.ca_file and not (self.verify_tls and self.ca_file.is_file()):
+            raise ValueError(f"ca_file needs verify_tls, and a file at {self.ca_file}")
         if self.mirror and self.reads_plates:
             raise ValueError("mirror would reverse the plates' text; leave out one or the other")
         if self.loop and self.start_time:

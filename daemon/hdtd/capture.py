@@ -20,7 +20,7 @@ _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 10.0
 # Cameras lock an account after a few wrong passwords, often for half an hour.
 _FIRST_REFUSAL_SECONDS, _LONGEST_REFUSAL_SECONDS = 300.0, 2400.0
 _STABLE_SECONDS = 5.0
-_STUCK_SECONDS = 2.5 * TIMEOUT_SECONDS  # connecting and probing may each take a timeout
+_STUCK_SECONDS = 3.5 * TIMEOUT_SECONDS  # connecting, probing and reading may each take a timeout
 _PERMISSION_SECONDS = 300.0  # opening a webcam blocks while the system asks its user
 _LONGEST_KEYFRAME_GAP = 600.0  # far beyond what "smart" codecs leave
 _LAG_SECONDS, _LAG_PATIENCE_SECONDS = 2.0, 20.0
@@ -164,7 +164,7 @@ class Capture:
         if self._gate.is_due(frame.pts, wishes.pause):
             changes = self._gate.check(frame.luma, frame.pts, insist=wishes.pixels)
             moved = bool(changes) and not first
-            self._hub.frozen_seconds = self._freeze.seconds(frame.luma, now, moved=moved)
+            self._hub.frozen_seconds = self._freeze.seconds(frame, now, moved=moved)
         preview = None
         if wishes.previews and now - self._previewed_at >= _PREVIEW_SECONDS:
             preview, self._previewed_at = small_jpeg(frame.colour(), _PREVIEW_SIDE), now

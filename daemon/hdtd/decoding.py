@@ -1,5 +1,6 @@
 """Decoding any source to frames, with PyAV."""
 
+import errno
 import re
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -60,6 +61,8 @@ def read_frames(
 def _cause(error: av.FFmpegError | OSError, source: Source) -> str | None:
     if isinstance(error, av.HTTPNotFoundError):
         return "the camera has no stream at that path"
+    if error.errno == errno.EIO and source.encrypted and source.verify_tls:  # FFmpeg says no more
+        return "TLS failed; if the camera's certificate is its own, set ca_file or verify_tls"
     if isinstance(error, av.EOFError) and source.live:
         return "the stream closed"
     if isinstance(error, av.InvalidDataError | av.EOFError):

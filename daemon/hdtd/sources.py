@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 _STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 # TCP, because lost packets smear the picture. Sound would keep a stalled stream from timing out.
-_RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
+# RTSP names its codec, so the least probing will do.
+_RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video", "probesize": "32"}
 _HTTP = {"http_proxy": ""}  # or a proxy in the environment would be sent the camera's password
 QUICK_PROBING = {"analyzeduration": "500000", "fpsprobesize": "0"}
 """Probing delays the first frames."""
@@ -39,6 +40,8 @@ class Source:
     size: tuple[int, int] | None = None
     fps: float | None = None
     mirror: bool = False
+    verify_tls: bool = True
+    ca_file: str | None = None
 
     @classmethod
     def parse(cls, text: str, base: Path = Path()) -> "Source":
@@ -69,10 +72,18 @@ class Source:
         """Whether it sets its own pace and never ends."""
         return self.kind != "file"
 
+    @property
+    def encrypted(self) -> bool:
+        """Whether it is a stream over TLS."""
+        return self.address.startswith(("rtsps://", "https://"))
+
     def ffmpeg_arguments(self) -> Arguments:
         """Return how to open a stream or a file. `webcams` negotiates a webcam's arguments."""
         if self.kind == "file":
             # Otherwise a colon in a name would select a protocol.
             return Arguments(f"file:{self.address}", None, {})
         options = _RTSP if self.address.startswith("rtsp") else _HTTP
+        if self.encrypted:
+            authority = {"ca_file": self.ca_file} if self.ca_file else {}
+            options = options | authority | {"tls_verify": str(int(self.verify_tls))}
         return Arguments(self.address, None, options | QUICK_PROBING)
