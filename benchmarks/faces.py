@@ -1,6 +1,6 @@
 """The face parser's accuracy, time and steadiness beside a peer, and what its structure adds.
 
-    python benchmarks/faces.py DATA/faces --peer "uv run faces_mediapipe.py"
+    python benchmarks/faces.py DATA --peer "uv run faces_mediapipe.py"
 
 The peer's command is given `--max-faces N` and pictures or one video, and prints a JSON line for
 each frame with `cpu_ms` and `faces`.
@@ -42,7 +42,7 @@ CLIPS = {
 """What each shows, and how many faces the peer is told to look for."""
 CROWDS = (0, 1, 2, 5, 10, 20, 50)
 PARSE = [*HDTD, "parse", "--parser", "faces"]
-RATE, ROUNDS = 30, 3
+RATE, ROUNDS = 30, 2
 
 _TIMED_FRAMES = 1000  # of each clip, played over and over, so that start-up is a small part
 
@@ -60,7 +60,7 @@ def report_accuracy(parser: FaceParser, data: Path) -> None:
 
 
 def time_clip(parser: FaceParser, clip: Path, peer: str, scratch: Path) -> list[str]:
-    """Return a clip's row: the medians of some rounds, in which hdtd and the peer take turns."""
+    """Return a clip's row: the means of some rounds, in which hdtd and the peer take turns."""
     name, faces = CLIPS[clip.stem]
     frames = sum(1 for _ in video_frames(clip))
     passes = -(-_TIMED_FRAMES // frames)
@@ -85,7 +85,7 @@ def time_clip(parser: FaceParser, clip: Path, peer: str, scratch: Path) -> list[
             theirs(clip),
         )
 
-    one, peer_one, decoding, video, peer_video = np.median([one_round() for _ in range(ROUNDS)], 0)
+    one, peer_one, decoding, video, peer_video = np.mean([one_round() for _ in range(ROUNDS)], 0)
     figures = [one, peer_one, one / peer_one, video, decoding, peer_video, video / peer_video]
     return [name, *(f"{figure:.2f}" for figure in (*figures, (video - decoding) / peer_video))]
 
@@ -190,6 +190,7 @@ def measure_structure(model: FaceModel, folder: Path) -> Iterator[list[str]]:
 
 def report(data: Path, peer: str | None) -> None:
     """Print every table, or without a peer's command those that need none."""
+    data = data / "faces"
     model = FaceModel.from_archive(read_archive("faces"))
     parser, clips = FaceParser(model), [data / f"video/{name}.mp4" for name in CLIPS]
     parser.warm_up()
@@ -206,7 +207,7 @@ def report(data: Path, peer: str | None) -> None:
                 ["", "hdtd", "Without smoothing", "Peer"],
                 measure_steadiness(parser, still, peer, Path(folder) / "clip.mp4"),
             )
-    table(["Faces", "Found", "A still: ms", "A frame of a `Stream`: ms"], time_crowds(parser, data))
+    table(["Portraits", "Faces", "Still: ms", "`Stream`: ms a frame"], time_crowds(parser, data))
     table(
         ["", "Error", "Profile failures", "Partly hidden: error", "Profile failures"],
         measure_structure(model, data / "landmarks/dev"),

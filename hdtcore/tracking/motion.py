@@ -15,6 +15,7 @@ FORGET_SECONDS = 2.0
 
 _MOMENTUM_SECONDS = 1.0
 _SPEED_SECONDS = 0.12
+_OVERSHOOT = 1.3  # how much further than its speed says a hidden thing may have gone
 
 Thing = TypeVar("Thing", Face, Object)
 
@@ -54,11 +55,14 @@ class Motion:
         gone, last = time - self.last_seen, self._last
         moved = (spot.centre - last.centre) / last.size
         path = self._velocity * min(gone, _MOMENTUM_SECONDS) / last.size
+        reach = 0.9 + gone
+        if abs(moved) > reach + _OVERSHOOT * abs(path):  # as most pairs in a crowd are
+            return math.inf
         # While hidden, it may have stopped anywhere along its way.
         along = (moved * path.conjugate()).real / max(abs(path) ** 2, 1e-9)
-        distance = abs(moved - path * (1 if self.visible else min(max(along, 0), 1.3)))
+        distance = abs(moved - path * (1 if self.visible else min(max(along, 0), _OVERSHOOT)))
         growth = abs(math.log(spot.size / last.size))
-        if distance > 0.9 + gone or growth > 0.4 + 0.25 * gone:
+        if distance > reach or growth > 0.4 + 0.25 * gone:
             return math.inf
         return distance + 2 * growth + (0 if self.visible else 0.5)
 
