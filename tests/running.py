@@ -107,17 +107,19 @@ class Running:
 
 
 @contextlib.contextmanager
-def daemon(folder, settings, ports=ANY_PORTS):
+def daemon(folder, settings, ports=ANY_PORTS, *, prefix=(), arguments=(), keys=None):
     config, log = folder / "hdtd.toml", folder / "log"
     config.write_text(ports + settings)
     with log.open("w") as errors:
-        process = subprocess.Popen([*HDTD, "run", config], stderr=errors, start_new_session=True)
+        process = subprocess.Popen(
+            [*prefix, *HDTD, "run", config, *arguments], stderr=errors, start_new_session=True
+        )
     try:
         pattern = r"publishing on (\S+), metrics at (\S+)/metrics"
         found = until(lambda: re.search(pattern, log.read_text()) or process.poll() is not None)
         assert found is not True, log.read_text()
         running = Running(process, log, found[2])
-        with subscription(found[1], [""]) as running.socket:
+        with subscription(found[1], [""], keys) as running.socket:
             running.endpoint = found[1]
             yield running
     finally:

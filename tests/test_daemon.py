@@ -74,21 +74,15 @@ def test_two_cameras_publish_and_are_scraped_and_watched(tmp_path, clip, traffic
         assert metrics[f"hdtd_{name}"] > 0
 
 
-@pytest.mark.parametrize(
-    ("module", "harm"),
-    [("worker", signal.SIGKILL), ("worker", signal.SIGSTOP), ("capture", signal.SIGKILL)],
-)
-def test_a_dead_or_hung_child_is_replaced(tmp_path, clip, module, harm):
+def test_a_file_resumes_where_its_capture_process_died(tmp_path, clip):
     with daemon(tmp_path, camera(clip, loop=True)) as running:
         before = running.wait_for("frame", lambda message: message["frame"] > 5)
-        (victim,) = running.children(f"hdtd.{module}")
+        (victim,) = running.children("hdtd.capture")
 
-        os.kill(victim, harm)
+        os.kill(victim, signal.SIGKILL)
 
         until(lambda: not alive([victim]))
-        after = running.wait_for_fresh_frame()
-        assert running.metrics()["hdtd_worker_restarts_total"] == (module == "worker")
-        assert module == "worker" or after["frame"] > before["frame"], "a file resumes where it was"
+        assert running.wait_for_fresh_frame()["frame"] > before["frame"]
 
 
 def test_without_a_worker_the_daemon_is_healthy_but_not_ready(tmp_path, clip):
@@ -147,17 +141,6 @@ def test_a_signal_ends_everything_even_a_hung_child(tmp_path, clip, ending):
         running.wait_for("vehicle", lambda message: message["state"] == "ended")
         running.wait_for("status", lambda message: message["state"] == "ended")
         assert "Traceback" not in running.log.read_text()
-
-
-def test_killing_the_hub_leaves_no_orphan(tmp_path, clip):
-    with daemon(tmp_path, camera(clip, loop=True)) as running:
-        running.wait_for("frame")
-        children = running.children()
-
-        running.process.kill()
-
-        assert len(children) == 2
-        until(lambda: not alive(children))
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """The hub's queue for one camera."""
 
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -124,3 +125,32 @@ def test_ticks_after_a_lost_frame_repeat_nothing_stale():
 
     assert [message["frame"] for message in bench.messages] == [0]
     assert bench.lane.needs_pixels
+
+
+def test_news_of_a_camera_is_not_held_up_for_ever_by_a_lack_of_workers(monkeypatch):
+    bench = Bench()
+    bench.capture(())
+    bench.lane.receive_state(wire.SourceState("lost", "why"))
+    bench.lane.shed_stale_frame()
+    assert bench.lane.status.state == "connecting"
+
+    monkeypatch.setattr("hdtd.lanes._STALE_SECONDS", -1)
+    bench.lane.shed_stale_frame()
+
+    assert (bench.lane.status.state, bench.count("dropped_total")) == ("lost", 1)
+
+
+def test_a_camera_that_was_rested_is_tried_again_with_more_patience(monkeypatch):
+    bench = Bench()
+    patience = bench.lane.patience
+    for _ in range(3):
+        bench.capture(())
+        bench.lane.take_job()
+        bench.lane.finish_job(None)
+    bench.capture(())
+    assert not bench.lane.has_job
+
+    monkeypatch.setattr(time, "monotonic", lambda now=time.monotonic: now() + 11)
+    bench.capture(())
+
+    assert (bench.lane.has_job, bench.lane.patience) == (True, 8 * patience)

@@ -11,16 +11,17 @@ import time
 
 import pytest
 
-from hdtcore import Vehicle
+from hdtcore import Update, Vehicle
+from hdtcore.results import Presence
 from hdtd.config import make_config
 from hdtd.errors import CommandError, UsageError
-from hdtd.events import journal
+from hdtd.events import journal, passages
 from hdtd.events.office import Office
 from hdtd.events.store import Query, Record, Store
 from hdtd.messages import Reporter
-from hdtd.metrics import Metrics
+from hdtd.metrics import CameraMetrics, Metrics
 from roadside import Broker, webhook
-from running import hdtd, json_lines, until
+from running import PATIENCE, hdtd, json_lines, until
 
 SECRET = "a secret of some length"
 
@@ -182,6 +183,30 @@ def test_a_webhook_gets_signed_events_in_order_through_an_outage_and_a_restart(t
         assert headers["Idempotency-Key"] == str(json.loads(body)["event_id"])
 
 
+def test_a_waiting_car_gets_another_access_only_if_a_sink_missed_the_last(tmp_path, monkeypatch):
+    monkeypatch.setattr(passages, "ACCESS_SECONDS", 0.5)
+    (tmp_path / "staff.csv").write_text("plate\nAB1\n")
+    gate = {"source": "http://camera.example/", "access": {"lists": "staff"}}
+    settings = {"cameras": {"gate": gate}, "lists": {"staff": {"file": tmp_path / "staff.csv"}}}
+    waiting = Update([], [], present=[Presence(1, "AB1", frozenset(["AB1"]), (), None)])
+    with webhook() as receiver:
+        with Site(tmp_path, **hook(receiver, events=["access"]), **settings) as site:
+            camera, metrics = (
+                make_config(settings).cameras["gate"],
+                CameraMetrics(site.metrics, "gate"),
+            )
+            lane = passages.Passages("gate", camera, None, site.office, site.reporter, metrics)
+            lane.report([Vehicle(1, "confirmed", "AB1", 0.99, 0, 0, 3)])
+
+            receiver.status = 500
+            until(lambda: lane.take(waiting, 0) or site.metric("access_total", camera="gate") == 2)
+            monkeypatch.setattr(passages, "ACCESS_SECONDS", PATIENCE)
+            receiver.status = 200
+            until(lambda: lane.take(waiting, 0) or receiver.taken)
+            lane.take(waiting, 0)
+        assert len(receiver.taken) == 1
+
+
 def test_events_that_were_evicted_before_a_sink_took_them_are_reported(tmp_path, caplog):
     with webhook() as receiver:
         receiver.status = 500
@@ -286,6 +311,40 @@ def test_two_sites_measure_travel_time_by_pseudonyms(tmp_path, same_key):
     assert latest()["median_seconds"] == (pytest.approx(90, abs=1) if same_key else None)
     assert south.metric("travel_key_mismatch", link="road") == (not same_key)
     assert b"AB1CD" not in b"".join(own.payload for own in heard) + all_bytes(tmp_path)
+
+
+def test_journeys_from_another_site_survive_a_restart_unless_they_are_erased(tmp_path):
+    settings = {"links": {"road": {"from": "north/gate", "to": "gate"}}}
+    texts = ("AB1CD", "EF2OH", "JK3LM", "GQNE123")
+    with Broker(tmp_path) as broker:
+        settings["mqtt"] = {"host": "127.0.0.1", "port": broker.port}
+        with Site(tmp_path / "south", "south", **settings) as south:
+            for text, ago in [*((text, 90) for text in texts), ("LONGAG0", 9000)]:
+                event = {"state": "confirmed", "text": text, "last_seen": time.time() - ago}
+                south.office.links.hear("north/gate", json.dumps(event).encode())
+        Store(tmp_path / "south").erase("GQNE123")
+        assert b"GQNE" not in all_bytes(tmp_path / "south")
+        assert len(Store(tmp_path / "south").sightings()) == 3
+
+        with Site(tmp_path / "south", "south", **settings) as south:
+            for text in texts:
+                south.see(text)
+
+    travel = [own for own in south.published if own["type"] == "travel"][-1]
+    assert (travel["samples"], travel["median_seconds"]) == (3, pytest.approx(90, abs=30))
+
+
+def test_a_hanging_disk_delays_a_cameras_farewell_but_not_the_hub(tmp_path):
+    with Site(tmp_path) as site:
+        other = sqlite3.connect(tmp_path / "events.db")
+        other.execute("BEGIN IMMEDIATE")
+        site.see("LAST1")
+        site.reporter.status("ended", None)
+        assert site.published == []
+        other.execute("ROLLBACK")
+        until(lambda: site.office.turn() or len(site.published) == 3)
+
+    assert [own["type"] for own in site.published] == ["vehicle", "vehicle", "status"]
 
 
 def test_a_store_in_clear_is_not_served_as_pseudonymous(tmp_path):
