@@ -120,7 +120,14 @@ class ViewSampler:
             paint_decoy(
                 rng, self.typefaces, view.image, middle, letter_height * log_between(rng, 0.6, 1.5)
             )
-        return View(_expose(rng, view.image), view.targets)
+        image = view.image
+        if not view.targets and rng.random() < 0.2:  # as the top of a small region's pyramid is
+            width, height = rng.uniform(0.2, 0.7, 2) * shape[::-1]
+            middle = (shape[1] / 2, shape[0] / 2)
+            image = _crop_close(
+                rng, image, box_corners(grow((*middle, 0, 0), width / 2, height / 2))
+            )
+        return View(_expose(rng, image), view.targets)
 
     def place(
         self,
