@@ -5,9 +5,9 @@ from os import PathLike
 from typing import Any, Literal, Protocol, overload
 
 from hdtcore.arrays import Image
-from hdtcore.errors import ModelError, ParameterError
+from hdtcore.errors import HdtError, ModelError
 from hdtcore.geometry import Box, Corners
-from hdtcore.models.archive import Archive, read_archive
+from hdtcore.models.archive import SHIPPED, Archive, read_archive
 from hdtcore.plates.formats import Format
 from hdtcore.results import Face, Plate, Result
 
@@ -60,10 +60,16 @@ def load(name: str | PathLike[str]) -> Parser[Any]:
     """
     archive = read_archive(name)
     try:
-        return _parser_of(archive)
-    except (ModelError, ParameterError) as error:
+        parser = _parser_of(archive)
+        if name not in SHIPPED:  # only a trial shows whether its graphs and arrays fit together
+            parser.warm_up()
+    except ImportError:
+        raise
+    except Exception as error:
         cause = str(error).removeprefix(f"{archive.path}: ")
-        raise ModelError(f"{archive.path}: {cause}") from error
+        lead = "" if isinstance(error, HdtError) else "the model's parts do not fit together: "
+        raise ModelError(f"{archive.path}: {lead}{' '.join(cause.split())}") from error
+    return parser
 
 
 def _parser_of(archive: Archive) -> Parser[Any]:

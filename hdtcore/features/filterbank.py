@@ -35,7 +35,10 @@ class FilterBank:
 
     def __call__(self, pictures: Image) -> Floats:
         """Return the float32 maps of (n, height, width) or (n, height, width, 3) uint8 pictures."""
-        maps: Floats = self._session.run(None, {"pixels": as_input(pictures)})[0]
+        try:
+            maps: Floats = self._session.run(None, {"pixels": as_input(pictures)})[0]
+        except Exception as error:
+            raise ModelError(f"the filter bank does not run: {error}") from error
         return maps
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from hdtcore.arrays import Floats, Image
 from hdtcore.compiling import kernel
+from hdtcore.errors import ModelError
 from hdtcore.features.filterbank import CELL_ORIGIN, FilterBank
 from hdtcore.features.pyramid import octaves
 from hdtcore.features.warping import cut_turned
@@ -92,7 +93,10 @@ def open_windows(
         for factor, level in octaves(region, smallest=int(kind.ROOT_SIZE / 1.5)):
             margin = kind.ROOT_MARGIN if min(level.shape) < 6 * kind.ROOT_MARGIN else 0
             padded = cv2.copyMakeBorder(level, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
-            for column, row, ratio, score in _peaks(bank(padded[None])[0], threshold):
+            maps = bank(padded[None])[0]
+            if len(maps) < 4:  # the kernel checks no bounds
+                raise ModelError(f"expected 4 maps from the root's filter bank, got {len(maps)}")
+            for column, row, ratio, score in _peaks(maps, threshold):
                 across = left + (CELL_ORIGIN + column - margin + 0.5) * factor - 0.5
                 down = top + (CELL_ORIGIN + row - margin + 0.5) * factor - 0.5
                 windows.append(kind(across, down, kind.ROOT_SIZE * ratio * factor, score=score))

@@ -151,6 +151,8 @@ class ObjectModel:
             "picture": (-1, -1, 3),
             "history": (-1, 4),
         }
+        for name, most in (("priors", 1), ("masks", 255)):
+            archive.array(name, shapes[name], (0, most))
         model = cls(
             label=(*archive.labels, "object")[0],
             bank=archive.members.get(_BANK),

@@ -46,7 +46,8 @@ class PlateModel:
     def from_archive(cls, archive: Archive) -> "PlateModel":
         """Check and unpack a model file."""
         root, parts, reader = (archive.member(f"{name}.onnx") for name in _GRAPHS)
-        return cls(root, parts, reader, *(archive.array(*array) for array in _ARRAYS.items()))
+        arrays = (archive.array(name, shape, (-1e4, 1e4)) for name, shape in _ARRAYS.items())
+        return cls(root, parts, reader, *arrays)
 
     def save(self, path: Path, *, extras: Mapping[str, Floats]) -> None:
         """Write the model file, with any arrays that only training reads."""
