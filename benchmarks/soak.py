@@ -2,7 +2,7 @@
 
     python benchmarks/soak.py [--minutes 30] [--seed 0]
 
-It needs mediamtx on the PATH, and exits with 1 if a mark is missed. Killing a process would hide
+It needs Linux and mediamtx, and exits with 1 if a mark is missed. Killing a process would hide
 its leak, so one capture process and one worker are spared, and judged like the hub. The first
 fifth of the time is warm-up; growth is from the median of the second fifth to that of the last.
 """
@@ -108,8 +108,10 @@ class Watch:
         groups = {f"spared {kind}": [own] for kind, own in self.spared.items()}
         groups |= {"hub": [self._daemon.process], "all": self._daemon.processes()}
         for name, group in groups.items():
-            megabytes = sum(own.memory_info().rss for own in group) / 2**20
-            self.usage[name, "MiB resident"].append((progress, megabytes))
+            # Without mapped files, whose eviction from the page cache could hide a leak.
+            sizes = [own.memory_info() for own in group]
+            megabytes = sum(size.rss - size.shared for size in sizes) / 2**20
+            self.usage[name, "MiB of heap"].append((progress, megabytes))
             self.usage[name, "open files"].append((progress, sum(own.num_fds() for own in group)))
 
 
@@ -227,8 +229,11 @@ def judge_end(daemon: Daemon, watch: Watch, texts: dict[str, list[str]]) -> Iter
         f"{len(published - stored)} lost from the store, {len(stored - published)} unpublished",
     )
     confirmed = [own for own in watch.events if own["state"] == "confirmed"]
-    right = sum(fold(own["text"]) in map(fold, texts[own["camera"]]) for own in confirmed)
-    print(f"       {len(confirmed)} vehicles confirmed, {right} of them as rendered")
+    texts = {name: [fold(text) for text in own] for name, own in texts.items()}
+    wrong = Counter(
+        own["text"] for own in confirmed if fold(own["text"]) not in texts[own["camera"]]
+    )
+    print(f"       {len(confirmed)} vehicles confirmed, {wrong.total()} misread", dict(wrong) or "")
 
 
 def main() -> None:
