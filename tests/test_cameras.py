@@ -54,6 +54,7 @@ def site(server, parser, tmp_path_factory):
     """Every camera runs from the start, so that the slow faults' timeouts pass together."""
     folder = tmp_path_factory.mktemp("site")
     (folder / "password").write_text(PASSWORD + "\n")
+    (folder / "wrong").write_text(WRONG)
     with contextlib.ExitStack() as stack:
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("CAMERA_PASSWORD", PASSWORD)
         silent = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -71,7 +72,7 @@ def site(server, parser, tmp_path_factory):
             "steady": {"password_file": "password"},
             "hevc": {"password_env": "CAMERA_PASSWORD"},
         }
-        ways["wrong"] = {"password": WRONG}
+        ways["wrong"] = {"password_file": "wrong"}
         settings = '[daemon]\nworkers = 1\nstate_dir = "state"\n' + "".join(
             camera(url, name, username=USERNAME, **ways.get(name, {"password": PASSWORD}))
             for name, url in urls.items()
@@ -237,7 +238,7 @@ def test_the_other_cameras_never_noticed(site):
         assert metrics[f"hdtd_{series}_total"] == 0
 
 
-def test_a_refused_password_is_not_tried_again_even_by_a_new_process(site, server):
+def test_a_refused_password_is_not_tried_again_by_a_new_process_until_it_is_changed(site, server):
     def refusal(message):
         return message["camera"] == "wrong" and "waiting 5 minutes" in (message["reason"] or "")
 
@@ -253,6 +254,10 @@ def test_a_refused_password_is_not_tried_again_even_by_a_new_process(site, serve
     site.daemon.wait_for("status", refusal)
     assert metric(site, "wrong", "reconnects_total") == 0
     assert server.log.read_text().count("closed: authentication failed") == 1
+
+    (site.folder / "wrong").write_text(PASSWORD)
+    site.daemon.process.send_signal(signal.SIGHUP)
+    fresh_frame(site, "wrong")
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,14 @@ def test_eval_scores_clips_by_their_vehicles(tmp_path, clip, traffic):
     assert [figures[key] for key in ("plates", "exact", "false")] == [2, 1, 1]
 
 
+def test_check_reads_the_token_as_run_would(tmp_path, clip):
+    (tmp_path / "c.toml").write_text('[http]\ntoken_file = "absent"\n' + camera(clip))
+
+    result = hdtd("check", tmp_path / "c.toml")
+
+    assert (result.returncode, "cannot read the token" in result.stderr) == (2, True)
+
+
 def test_check_tries_every_source(tmp_path, clip):
     (tmp_path / "c.toml").write_text(camera("/dev/video999", "desk") + camera(clip))
 

@@ -10,11 +10,12 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
 
+from hdtd.commands.common import View
 from hdtd.config import load_config
 from hdtd.decoding import read_frames
 from hdtd.errors import UsageError
 from hdtd.sources import RefusedError
-from running import HDTD, camera, processes, until
+from running import HDTD, camera, hdtd, processes, until
 
 PASSWORD = "p@ss:w/r?d#%41 +&=;[\\]'\"$ñ"
 
@@ -123,6 +124,7 @@ def test_a_new_password_in_the_file_makes_a_new_camera(tmp_path):
         ("rtsp://a@camera/", {"password_file": "absent"}, "absent: No such file"),
         ("rtsp://a@camera/", {"password_file": "two"}, "expected one line"),
         ("rtsp://camera/?p={password}", {}, "no password is set"),
+        ("rtsp://camera/?u={username}", {"username": "a", "password": "hunter2"}, "URL has no"),
         ("0", {"username": "a", "password": "hunter2"}, "this is a webcam"),
     ],
 )
@@ -133,6 +135,13 @@ def test_a_mistake_is_named_without_the_password(tmp_path, source, settings, mes
         load(tmp_path, source, **settings)
 
     assert "hun" not in str(error.value).replace(str(tmp_path), "")
+
+
+def test_only_commands_that_open_cameras_need_their_passwords(tmp_path):
+    (tmp_path / "c.toml").write_text(camera("rtsp://a@camera/", password_env="NOT_SET"))
+
+    assert View.of([], [], tmp_path / "c.toml").formats == ()
+    assert "NOT_SET" not in hdtd("events", "--config", tmp_path / "c.toml").stderr
 
 
 def test_a_url_on_the_command_line_leaves_the_process_list(server, parser):

@@ -63,6 +63,15 @@ def _password(settings: dict[str, Any]) -> str | None:
     return None if typed is None else str(typed.get_secret_value())
 
 
+def blank_passwords(cameras: object) -> None:
+    """In the unchecked `[cameras]` table, put an empty password in place of each one."""
+    for table in cameras.values() if isinstance(cameras, dict) else ():
+        if isinstance(table, dict) and table.keys() & _PASSWORD_KEYS:
+            for key in _PASSWORD_KEYS:
+                table.pop(key, None)
+            table["password"] = ""
+
+
 def _size(value: object) -> tuple[int, int] | None:
     """Take "640x480" or [640, 480]."""
     sides = re.fullmatch(r"\W*([1-9]\d{1,3})\s*[xX\u00d7*,]\s*([1-9]\d{1,3})\W*", str(value))

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from hdtcore.folders import can_write, home_folder, private_folder
-from hdtd.camera import Camera
+from hdtd.camera import Camera, blank_passwords
 from hdtd.errors import UsageError
 from hdtd.models import Models, describe
 from hdtd.sections import (
@@ -130,8 +130,11 @@ def _temporary_state_dir() -> Path:
     return folder
 
 
-def load_config(path: Path) -> Config:
-    """Read and check a file. Paths in it are relative to its folder."""
+def load_config(path: Path, *, logins: bool = True) -> Config:
+    """Read and check a file. Paths in it are relative to its folder.
+
+    A command that opens no camera passes `logins=False`, and then needs none of their passwords.
+    """
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -140,6 +143,8 @@ def load_config(path: Path) -> Config:
         raise UsageError(f"{path}: not UTF-8 text; expected a TOML file") from error
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from error
+    if not logins:
+        blank_passwords(settings.get("cameras"))
     return make_config(settings, origin=path)
 
 

@@ -47,12 +47,14 @@ def with_login(url: str, username: str | None, password: str | None) -> str:
     login, rest = _split_login(rest)
     user, _, secret = login.partition(":")
     given = {"{username}": username, "{password}": password}
-    if placeholders := [name for name in given if name in url]:
-        for name in placeholders:
-            if (value := given[name]) is None:
+    if any(name in url for name in given):
+        for name, value in given.items():
+            if name in url and value is None:
                 raise ValueError(f"the URL has {name}, but no {name[1:-1]} is set")
-            login = login.replace(name, _encode(value))
-            rest = rest.replace(name, quote(value, safe=""))
+            if name not in url and value is not None:
+                raise ValueError(f"a {name[1:-1]} is set, but the URL has no {name} for it")
+            login = login.replace(name, _encode(value or ""))
+            rest = rest.replace(name, quote(value or "", safe=""))
     elif (user and username is not None) or (secret and password is not None):
         raise ValueError("the URL already has a user name or password; give each only once")
     elif password is not None and not (user or username):

@@ -14,6 +14,7 @@ from hdtd.commands.survey import FindPlates, survey
 from hdtd.config import load_config
 from hdtd.errors import complain
 from hdtd.sources import SourceError
+from hdtd.web.tokens import read_token
 
 _PARSING = threading.Lock()  # cameras share a parser, which is for one thread
 
@@ -21,6 +22,8 @@ _PARSING = threading.Lock()  # cameras share a parser, which is for one thread
 def check_config(path: Path, seconds: float) -> bool:
     """Print a line for each list and camera, and say whether all of them work."""
     config = load_config(path)
+    if config.http.token_file:
+        read_token(config.http.token_file)
     names = {name for camera in config.cameras.values() for name in camera.parsers}
     parsers = {name: load_parser(name) for name in names}
     print(f"{path}: valid")

@@ -61,7 +61,7 @@ class View:
             return cls(formats)
         from hdtd.config import load_config  # late, as it is slow to import
 
-        settings = load_config(config)
+        settings = load_config(config, logins=False)
         if settings.privacy.pseudonymous:
             raise UsageError(f"{config} is pseudonymous, and this command would show plates")
         names = list(settings.cameras)

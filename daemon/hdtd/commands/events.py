@@ -44,7 +44,7 @@ class Archive:
     def __init__(self, config: Path | None, state_dir: Path | None) -> None:
         if config and state_dir:
             raise UsageError("give --config or --state-dir, not both")
-        settings = load_config(config) if config else None
+        settings = load_config(config, logins=False) if config else None
         folder = settings.state_dir if settings else state_dir or default_state_dir()
         if not (folder / FILE_NAME).is_file():
             raise UsageError(f"{folder}: no events are stored here; give --config or --state-dir")
