@@ -24,7 +24,7 @@ def pytest_sessionfinish(session):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
-    """Fill numba's cache before the workers start: each would compile, and their writes race."""
+    """Fill numba's cache before the workers start, so that no test's deadline includes it."""
     for name in ("plates", "faces"):
         hdtcore.load(name).warm_up()
 
