@@ -10,6 +10,7 @@ import shlex
 import shutil
 import socket
 import subprocess
+import time
 import tomllib
 import urllib.error
 import urllib.request
@@ -61,7 +62,11 @@ def get(port, path, token=None):
 
 
 def answers(server, port, path):
-    until(lambda: (server.said(), get(port, path)[0])[1] == 200)
+    def well():
+        server.said()  # fails at once, with the log, if the server has died
+        return get(port, path)[0] == 200
+
+    until(well)
 
 
 def output(*command):
@@ -262,12 +267,16 @@ def pod(cluster, kind, name, folder):
 
 
 def project(files, folder):
-    """Lay out a Secret or ConfigMap as the kubelet does."""
-    (folder / "..data").mkdir(parents=True)
+    """Lay out a Secret or ConfigMap, or a new version of it, as the kubelet does."""
+    version = folder / f"..{time.time_ns()}"
+    version.mkdir(parents=True)
     for name, text in files.items():
-        (folder / "..data" / name).write_text(text)
-        (folder / "..data" / name).chmod(0o440)
-        (folder / name).symlink_to(f"..data/{name}")
+        (version / name).write_text(text)
+        (version / name).chmod(0o440)
+        if not (folder / name).is_symlink():
+            (folder / name).symlink_to(f"..data/{name}")
+    (folder / "..next").symlink_to(version.name)
+    (folder / "..next").rename(folder / "..data")
     return folder
 
 
@@ -294,6 +303,9 @@ def test_a_worker_pod_joins_a_shard_which_takes_its_own_cameras(cluster, deploy,
         assert get(ports["http"], "/api/status")[0] == 401
         assert get(ports["http"], "/api/status", TOKEN)[0] == 200
         assert first_message(ports["publish"], deploy / "kubernetes/secrets")["camera"] == "south"
+
+        project({"staff.csv": "plate\nAB1234\n"}, tmp_path / "hdtd-lists")
+        until(lambda: 'hdtd_list_entries{list="staff"} 1.0' in get(ports["http"], "/metrics")[1])
     assert {
         own["name"]: own["port"] for own in cluster["Service", "hdtd"]["spec"]["ports"]
     } == ports

@@ -11,7 +11,7 @@ images:
 # Generated names end in a hash of the content, so a change restarts the pods, one at a time.
 configMapGenerator:
   - name: hdtd-config
-    files: [hdtd.toml] # and your lists
+    files: [hdtd.toml]
 
 secretGenerator:
   - name: hdtd-shard
@@ -23,6 +23,10 @@ secretGenerator:
       - secrets/worker.key
   - name: hdtd-worker
     files: [secrets/worker.key_secret, secrets/daemon.key]
+  # With no hash, since a daemon reads a changed list by itself.
+  - name: hdtd-lists
+    files: [staff.csv]
+    options: {disableNameSuffixHash: true}
 
 # Each pod is told how many shards there are, so that `replicas` is the one number to change.
 replacements:

@@ -44,7 +44,7 @@ spec:
             - {name: http, containerPort: 9556}
             - {name: publish, containerPort: 5556}
             - {name: workers, containerPort: 5557}
-          # For ten cameras at 1280x720 and 15 frames/s. A CPU limit would stall them all at once.
+          # For about ten cameras at 1080p. A CPU limit would stall them all at once.
           resources:
             requests: {cpu: "3", memory: 2Gi}
             limits: {memory: 2Gi}
@@ -66,11 +66,13 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/hdtd, readOnly: true}
             - {name: secrets, mountPath: /run/hdtd, readOnly: true}
+            - {name: lists, mountPath: /run/lists, readOnly: true}
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: config, configMap: {name: hdtd-config}}
         - {name: secrets, secret: {secretName: hdtd-shard, defaultMode: 0440}}
+        - {name: lists, secret: {secretName: hdtd-lists, defaultMode: 0440}}
         - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata:

@@ -78,6 +78,9 @@ tests:
       - {series: 'hdtd_frames_dropped_total{case="overloaded", reason="worker_died"}', values: 0+100x30}
       - {series: 'hdtd_frames_captured_total{case="a few"}', values: 0+1000x30}
       - {series: 'hdtd_frames_dropped_total{case="a few", reason="overload"}', values: 0+50x30}
+      - {series: 'hdtd_source_damaged_frames_total{case="a few"}', values: 0+10x30}
+      - {series: 'hdtd_frames_captured_total{case="bad cable"}', values: 0+800x30}
+      - {series: 'hdtd_source_damaged_frames_total{case="bad cable"}', values: 0+200x30}
       - {series: 'hdtd_frame_latency_seconds_bucket{case="lagging", le="1.0"}', values: 0+800x30}
       - {series: 'hdtd_frame_latency_seconds_bucket{case="lagging", le="5.0"}', values: 0+800x30}
       - {series: 'hdtd_frame_latency_seconds_bucket{case="lagging", le="+Inf"}', values: 0+1000x30}
@@ -93,6 +96,7 @@ tests:
         expr: *firing
         exp_samples:
           - {value: 1, labels: '{alertname="HdtdFramesDropped", case="overloaded"}'}
+          - {value: 1, labels: '{alertname="HdtdStreamDamaged", case="bad cable"}'}
           - {value: 1, labels: '{alertname="HdtdResultsLate", case="lagging"}'}
           - {value: 1, labels: '{alertname="HdtdWorkersSaturated", case="full"}'}
 

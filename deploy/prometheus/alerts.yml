@@ -80,6 +80,16 @@ groups:
           summary: "Camera {{ $labels.camera }} loses {{ $value | humanizePercentage }} of its frames"
           description: Add workers, or lower the camera's rate or size.
 
+      - alert: HdtdStreamDamaged
+        expr: |
+          rate(hdtd_source_damaged_frames_total[10m])
+            / (rate(hdtd_source_damaged_frames_total[10m]) + rate(hdtd_frames_captured_total[10m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the frames of camera {{ $labels.camera }} are damaged"
+          description: Look at its network, or lower its bit rate or the gap between its keyframes.
+
       - alert: HdtdResultsLate
         expr: histogram_quantile(0.95, rate(hdtd_frame_latency_seconds_bucket[5m])) > 1
         for: 10m
