@@ -75,30 +75,37 @@ def measure(parser: PlateParser, views: list[View], rendered: set[str | None]) -
             exact.append(
                 best is not None and fold(best.read.candidates[0].text) == fold(truth.text)
             )
-    return f"{np.mean(exact):.1%} of {len(exact)} exact, corner error {np.mean(errors):.2%}"
+    return f"{np.mean(exact):.1%}, {np.mean(errors):.1%}"
 
 
-def main() -> None:
+def report(data: Path) -> None:
     """Print the comparison."""
-    data, rng = Path(sys.argv[1]), np.random.default_rng(5)
+    data, rng = data / "plates", np.random.default_rng(5)
     scenes = [scene for _, scene in read_scenes(data / "scenes/dev")]
     crops = read_crops(data / "crops/dev")
     dev = Fold(crops, [s for s in scenes if s.plates], [s.image for s in scenes if not s.plates])
     sampler = ViewSampler(rng, dev, make_typefaces(rng, stroked=20), VIEWS // 2)
-    model = PlateModel.from_archive(read_archive(sys.argv[2] if len(sys.argv) > 2 else "plates"))
+    model = PlateModel.from_archive(read_archive("plates"))
     whole, root = PlateParser(model), PlateParser(model)
     root.outliner = RootAlone(model.hdt_weights)
     rendered = {plate.text for plate in sampler.rendered}
-    for case, (*degrees, hide) in CASES.items():
-        views = [
+    views = [
+        [
             sampler.plate(
                 rng, (192, 256), (128, 96), SIZE, turn=random_turn(rng, tuple(degrees)), hide=hide
             )
             for _ in range(VIEWS)
         ]
-        for name, parser in (("root alone", root), ("whole HDT", whole)):
-            print(f"{case}, {name}: {measure(parser, views, rendered)}")
+        for *degrees, hide in CASES.values()
+    ]
+    table(
+        ["Exact, and corner error", *map(str.capitalize, CASES)],
+        (
+            [name, *(measure(parser, own, rendered) for own in views)]
+            for name, parser in (("Root alone", root), ("Whole HDT", whole))
+        ),
+    )
 
 
 if __name__ == "__main__":
-    main()
+    report(Path(sys.argv[1]))

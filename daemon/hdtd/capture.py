@@ -7,7 +7,16 @@ import time
 from dataclasses import dataclass
 
 from hdtcore.tracking.changes import ChangeGate
-from hdtd.capture_wire import Captured, CaptureOrders, Refusal, SourceState, Stamp, State, unpack
+from hdtd.capture_wire import (
+    Captured,
+    CaptureOrders,
+    Insist,
+    Refusal,
+    SourceState,
+    Stamp,
+    State,
+    unpack,
+)
 from hdtd.child import join_hub
 from hdtd.decoding import TIMEOUT_SECONDS, read_frames
 from hdtd.frames import Frame
@@ -25,6 +34,7 @@ _PERMISSION_SECONDS = 300.0  # opening a webcam blocks while the system asks its
 _LONGEST_KEYFRAME_GAP = 600.0  # far beyond what "smart" codecs leave
 _LAG_SECONDS, _LAG_PATIENCE_SECONDS = 2.0, 20.0
 _PREVIEW_SECONDS, _PREVIEW_SIDE = 0.09, 800
+_STILL_SECONDS = 3.0
 _CLOCK_DRIFT = 1e-3
 
 
@@ -65,7 +75,8 @@ class Capture:
     def __init__(self, hub: Uplink, orders: CaptureOrders) -> None:
         self._hub, self._orders = hub, orders
         self._gate, self._freeze = ChangeGate(), FreezeClock()
-        self._previewed_at = -math.inf
+        self._wishes = Insist(pixels=False, previews=False)
+        self._previewed_at = self._stirred_at = -math.inf
         self._state: State = "connecting"
         self._connection = Connection(time.monotonic())
 
@@ -156,13 +167,19 @@ class Capture:
         if first:
             self._gate = ChangeGate()
             self._report("live")
-        now, start, wishes = time.monotonic(), self._orders.start_time, self._hub.wishes()
+        now, start = time.monotonic(), self._orders.start_time
         captured_at = time.time() - (now - due) if start is None else start + frame.pts
-        height, width = frame.luma.shape
-        stamp = Stamp(frame.index, frame.pts, captured_at, width, height)
-        changes = None
-        if self._gate.is_due(frame.pts, wishes.pause):
+        stamp = Stamp(frame.index, frame.pts, captured_at, *frame.size)
+        if self._may_doze(frame):
+            self._hub.keep(Captured(stamp, due, None))
+            return
+        self._wishes = wishes = self._hub.wishes()
+        changes, looking = None, self._gate.is_due(frame.pts, wishes.pause)
+        if looking:
             changes = self._gate.check(frame.luma, frame.pts, insist=wishes.pixels)
+        if changes or wishes.pixels:
+            self._stirred_at = frame.pts
+        if looking or frame.original.key_frame:
             moved = bool(changes) and not first
             self._hub.frozen_seconds = self._freeze.seconds(frame, now, moved=moved)
         preview = None
@@ -173,6 +190,14 @@ class Capture:
         else:
             pixels = frame.colour() if self._orders.colour else frame.grey
             self._hub.send(Captured(stamp, due, tuple(changes), preview), pixels)
+
+    def _may_doze(self, frame: Frame) -> bool:
+        """Say whether a frame's tick can wait for the next look.
+
+        On a still scene, waking the hub costs more than all else but decoding.
+        """
+        still = frame.pts - self._stirred_at > _STILL_SECONDS and not frame.original.key_frame
+        return still and not self._gate.is_due(frame.pts, self._wishes.pause)
 
     def _report(self, state: State, reason: str | None = None) -> None:
         self._state = state

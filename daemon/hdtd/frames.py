@@ -25,6 +25,12 @@ class Frame:
     original: av.VideoFrame
     mirrored: bool = False
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """The upright width and height."""
+        sides = self.original.width, self.original.height
+        return sides[::-1] if round(self.original.rotation / 90) % 2 else sides
+
     @cached_property
     def luma(self) -> Image:
         """Upright brightness as the decoder left it: in the stream's range, with gaps between rows.

@@ -22,7 +22,7 @@ from hdtd.web.audience import Audience
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 2.0
-_SUPERVISION_SECONDS = 0.1
+_SUPERVISION_SECONDS = 0.2
 _STALL_SECONDS = 1.0
 _MOST_AT_ONCE = 64
 _READABLE = int(zmq.POLLIN)  # an enum's operators are slow

@@ -320,7 +320,9 @@ class Lane:
         return changes or []
 
     def _report(self, header: wire.Captured, updates: dict[str, Update[Found]]) -> None:
-        by_kind = {kind: Update[Found]([], []) for kind in self.camera.kinds.values()}
+        by_kind: dict[str, Update[Found]] = {
+            kind: Update([], []) for kind in self.camera.kinds.values()
+        }
         for name, update in updates.items():  # several models of objects share one list
             by_kind[self.camera.kinds[name]].results.extend(update.results)
         shown = self._reporter.frame(header.stamp, by_kind)

@@ -29,7 +29,7 @@ class Uplink:
         self.damaged = self._damage_told = 0
         self._hub, self._lock = hub, threading.Lock()
         self._wishes = Insist(pixels=False, previews=False)
-        self._vouched_until = -math.inf
+        self._vouched_until, self._kept = -math.inf, list[Captured]()
         threading.Thread(target=self._beat, daemon=True).start()
 
     def vouch(self, seconds: float) -> None:
@@ -45,13 +45,21 @@ class Uplink:
                 self._wishes = request
         return self._wishes
 
+    def keep(self, tick: Captured) -> None:
+        """Hold a tick back until the next message."""
+        self._kept.append(tick)
+
     def send(self, message: Captured | SourceState, pixels: Image | None = None) -> None:
         """Send a message, and a frame's contiguous pixels without copying them."""
+        *earlier, header = map(pack, [*self._kept, message])
+        self._kept.clear()
         with self._lock:
+            for tick in earlier:
+                self._hub.send(tick)
             if pixels is None:
-                self._hub.send(pack(message))
+                self._hub.send(header)
             else:
-                self._hub.send_multipart([pack(message), pixels.data], copy=False)
+                self._hub.send_multipart([header, pixels.data], copy=False)
 
     def pulse(self) -> None:
         """Send a pulse now."""

@@ -1,5 +1,6 @@
 """A worker process: a frame and hints in, parses out. It keeps no state."""
 
+import gc
 import signal
 import time
 import traceback
@@ -50,6 +51,7 @@ def main() -> None:
         return
     for parser in parsers.values():
         parser.warm_up()
+    gc.freeze()  # a search of numba's objects for garbage would hold up a frame
     hub.send(wire.encode(wire.Ready()))
 
     while True:

@@ -22,6 +22,7 @@ from hdtcore.tracking.track import Camera
 from hdtcore.tracking.zones import Layout
 
 _REGION_MARGIN = 48
+_PATIENCE_WHEN_STILL = 2.5  # between full searches, if nothing has changed since the last
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class Stream(Generic[Result]):
     _size: tuple[int, int]
     pause: float
     _pts: float
+    _changed_at: float
     _search_at: float
     _unseen_until: float
     _unsearched: list[Box]
@@ -137,7 +139,10 @@ class Stream(Generic[Result]):
         tracker = self._tracker
         self._plates.let_rest(pts, changes)
         expected = tracker.expected(pts)
-        full_search_due = pts - self._full_search_at >= tracker.full_search_seconds
+        if changes:
+            self._changed_at = pts
+        patience = 1 if self._changed_at >= self._full_search_at else _PATIENCE_WHEN_STILL
+        full_search_due = pts - self._full_search_at >= patience * tracker.full_search_seconds
         resting = tracker.follows_all(pts) and pts - self._search_at < tracker.region_search_seconds
         if resting and not full_search_due:
             return Hints((), expected, self._formats)
@@ -201,7 +206,7 @@ class Stream(Generic[Result]):
         self._gate = ChangeGate()
         self._size, self.pause = (0, 0), 0.0
         self._pts = self._search_at = self._full_search_at = self._unseen_until = -math.inf
-        self._unsearched = []
+        self._unsearched, self._changed_at = [], -math.inf
 
     def _advance(self, pts: float) -> None:
         if pts is None or not (math.isfinite(pts) and pts >= self._pts):

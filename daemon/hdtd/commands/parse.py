@@ -139,10 +139,9 @@ def _parse_video(
     stream.origin = began = time.time()
     try:
         for frame in video_frames(path):
-            height, width = frame.luma.shape
             update = show_frame(stream, frame)
             reporter.frame(
-                Stamp(frame.index, frame.pts, began + frame.pts, width, height),
+                Stamp(frame.index, frame.pts, began + frame.pts, *frame.size),
                 {stream.kind: update},
             )
             for event in update.events:
