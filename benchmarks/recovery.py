@@ -27,8 +27,8 @@ from hdtd.traffic import Traffic, write_clip
 
 TRIALS = int(sys.argv[1]) if sys.argv[1:] else 5
 OVERLOAD_SECONDS = 15.0
-RATES = (50, 100, 100, 200)
-"""Of the cameras in the overload. Every frame of theirs is new, and must be searched whole."""
+RATES = (15, 15, 30, 60)
+"""Of the cameras in the overload."""
 
 
 def camera(name: str, clip: Path) -> str:
@@ -81,11 +81,12 @@ def recoveries(clip: Path) -> Iterator[list[object]]:
 
 def overload(folder: Path) -> Iterator[list[object]]:
     """Yield a row for each camera of several that are too much for one worker."""
-    traffic = list(Traffic(seconds=2, seed=1).frames())
-    flashing = [frame // (1 + index % 2) for index, frame in enumerate(traffic)]
+    # Each frame shows a dozen moving cars, so that none can be passed over.
+    frames = list(Traffic(seconds=4, seed=1).frames())[20:50]
+    crowd = [np.tile(frame[180:, 240:720], (3, 4)) for frame in frames]
     settings = ""
     for index, rate in enumerate(RATES):
-        write_clip(folder / f"{rate}.mp4", flashing, rate=rate)
+        write_clip(folder / f"{rate}.mp4", crowd, rate=rate)
         settings += camera(str(index), folder / f"{rate}.mp4")
     latencies = defaultdict(list)
     with (
@@ -95,11 +96,14 @@ def overload(folder: Path) -> Iterator[list[object]]:
         began = next_frame(socket, next_frame(socket, 0)["captured_at"] + 3)["captured_at"]
         while (frame := next_frame(socket, began))["captured_at"] < began + OVERLOAD_SECONDS:
             latencies[frame["camera"]].append(frame["published_at"] - frame["captured_at"])
+        metrics = daemon.metrics()
+    dropped = metrics["hdtd_frames_dropped_total"] / metrics["hdtd_frames_captured_total"]
     for index, rate in enumerate(RATES):
         own = 1000 * np.array(latencies[str(index)])
         first, _, last = map(np.median, np.array_split(own, 3))
         figures = (len(own) / OVERLOAD_SECONDS, first, last, np.percentile(own, 99))
         yield [rate, *(f"{figure:.0f}" for figure in figures)]
+    print(f"\n{dropped:.0%} of all frames were dropped.")
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ from hdtd.web.audience import Audience
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 2.0
-_SUPERVISION_SECONDS = 0.2
+_SUPERVISION_SECONDS, _POLL_MILLISECONDS = 0.2, 100
 _STALL_SECONDS = 1.0
 _MOST_AT_ONCE = 64
 _READABLE = int(zmq.POLLIN)  # an enum's operators are slow
@@ -97,7 +97,8 @@ class Hub:
 
     def wait(self) -> None:
         """Sleep until a child or a remote worker has spoken, or it is time to look at them."""
-        self._poller.poll(math.ceil(1000 * max(self._supervise_at - time.monotonic(), 0)))
+        # Waking costs more than looking, so while frames come the looking rides on them.
+        self._poller.poll(_POLL_MILLISECONDS)
 
     def turn(self) -> None:
         """Take the messages that have come, hand out frames, and look after the children."""
@@ -112,7 +113,7 @@ class Hub:
         if self._gateway is not None and self._gateway.turn():
             self._dispatch()
         if now >= self._supervise_at:
-            self._supervise_at = now + _SUPERVISION_SECONDS
+            self._supervise_at = now + _SUPERVISION_SECONDS * self._playing
             self._supervise()
         if now - self._heartbeat_at >= HEARTBEAT_SECONDS:
             self._heartbeat_at = now

@@ -320,11 +320,11 @@ class Lane:
         return changes or []
 
     def _report(self, header: wire.Captured, updates: dict[str, Update[Found]]) -> None:
-        by_kind: dict[str, Update[Found]] = {
-            kind: Update([], []) for kind in self.camera.kinds.values()
-        }
-        for name, update in updates.items():  # several models of objects share one list
-            by_kind[self.camera.kinds[name]].results.extend(update.results)
+        by_kind: dict[str, Update[Found]] = {}
+        for name, update in updates.items():
+            kind = self.camera.kinds[name]
+            other = by_kind.get(kind)  # several models of objects share one list
+            by_kind[kind] = update if other is None else Update(other.results + update.results, [])
         shown = self._reporter.frame(header.stamp, by_kind)
         latency = time.monotonic() - header.due
         self.metrics.latency.observe(latency)

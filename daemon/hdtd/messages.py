@@ -44,7 +44,10 @@ class Reporter:
             captured_at=stamp.captured_at,
             width=stamp.width,
             height=stamp.height,
-            **{kind: _RESULTS[kind].dump_python(own.results) for kind, own in updates.items()},
+            **{
+                kind: _RESULTS[kind].dump_python(own.results) if own.results else []
+                for kind, own in updates.items()
+            },
         )
 
     def vehicle(
