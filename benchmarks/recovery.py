@@ -6,6 +6,7 @@ A real daemon with one worker plays rendered traffic. A result counts once a fra
 after the harm has been parsed and published.
 """
 
+import re
 import signal
 import statistics
 import sys
@@ -16,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from timing import table  # isort: skip
+import cv2
 import msgpack
 import numpy as np
 import zmq
@@ -79,11 +81,20 @@ def recoveries(clip: Path) -> Iterator[list[object]]:
                 ]
 
 
+def parsed_by_camera(daemon: Daemon) -> dict[str, float]:
+    """Return how many of each camera's frames a worker has parsed."""
+    series = r'^hdtd_frames_parsed_total\{camera="(.+)"\} (\S+)'
+    found = re.findall(series, daemon.get("/metrics").decode(), re.MULTILINE)
+    return {name: float(count) for name, count in found}
+
+
 def overload(folder: Path) -> Iterator[list[object]]:
     """Yield a row for each camera of several that are too much for one worker."""
-    # Each frame shows a dozen moving cars, so that none can be passed over.
-    frames = list(Traffic(seconds=4, seed=1).frames())[20:50]
-    crowd = [np.tile(frame[180:, 240:720], (3, 4)) for frame in frames]
+    # Every frame shows a dozen plates that move fast, so that none can be passed over.
+    cars = np.full((240, 320), 90, np.uint8)
+    cv2.rectangle(cars, (80, 100), (240, 140), 230, cv2.FILLED)
+    cv2.putText(cars, "KT482XA", (88, 131), cv2.FONT_HERSHEY_SIMPLEX, 1, 20, 2)
+    crowd = [np.roll(np.tile(cars, (3, 4)), 40 * index, axis=1) for index in range(160)]
     settings = ""
     for index, rate in enumerate(RATES):
         write_clip(folder / f"{rate}.mp4", crowd, rate=rate)
@@ -94,14 +105,16 @@ def overload(folder: Path) -> Iterator[list[object]]:
         subscription(daemon.endpoint, ["frame/"]) as socket,
     ):
         began = next_frame(socket, next_frame(socket, 0)["captured_at"] + 3)["captured_at"]
+        before = parsed_by_camera(daemon)
         while (frame := next_frame(socket, began))["captured_at"] < began + OVERLOAD_SECONDS:
             latencies[frame["camera"]].append(frame["published_at"] - frame["captured_at"])
-        metrics = daemon.metrics()
+        after, metrics = parsed_by_camera(daemon), daemon.metrics()
     dropped = metrics["hdtd_frames_dropped_total"] / metrics["hdtd_frames_captured_total"]
     for index, rate in enumerate(RATES):
         own = 1000 * np.array(latencies[str(index)])
         first, _, last = map(np.median, np.array_split(own, 3))
-        figures = (len(own) / OVERLOAD_SECONDS, first, last, np.percentile(own, 99))
+        turns = (after[str(index)] - before[str(index)]) / OVERLOAD_SECONDS
+        figures = (turns, first, last, np.percentile(own, 99))
         yield [rate, *(f"{figure:.0f}" for figure in figures)]
     print(f"\n{dropped:.0%} of all frames were dropped.")
 
@@ -113,7 +126,7 @@ def main() -> None:
         write_clip(clip, Traffic(seconds=6, seed=1).frames())
         table(["Child", "Signal", "Median, s", "Slowest, s"], recoveries(clip))
         latencies = ["Median latency in the first third, ms", "In the last", "99% within"]
-        table(["Frames/s given", "Published", *latencies], overload(Path(name)))
+        table(["Frames/s given", "Parsed", *latencies], overload(Path(name)))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import time
 import urllib.error
 from dataclasses import replace
 
@@ -254,19 +255,35 @@ def test_impossible_late_and_oversized_answers_cost_one_frame_each(site, imposto
     assert not re.search("BAD1|LATE1", str(site.messages) + site.log.read_text())
 
 
-def test_a_reload_takes_a_workers_key_away(site, impostor):
+def test_a_worker_that_fails_is_passed_over_for_a_while(site, impostor):
+    peer = impostor()
+    number, failed_at = peer.take_parcel().number, time.monotonic()
+    peer.say(protocol.Answer(number, wire.Failed("MemoryError\nforged line")))
+
+    peer.answer(peer.take_parcel().number)
+
+    assert time.monotonic() - failed_at > 2
+    assert "'MemoryError\\nforged line'" in site.log.read_text()
+    peer.say(protocol.Goodbye())
+
+
+def test_a_reload_takes_keys_away(site, impostor):
     config, peer = site.log.with_name("hdtd.toml"), impostor()
     settings, reloads = config.read_text(), site.metrics()["hdtd_config_reloads_total"]
     peer.say(protocol.Hello((peer.digest,)))
     assert peer.hear(protocol.Verdict).refusal is None
 
-    for count, text in enumerate([settings.replace("worker.key", "stranger.key"), settings], 1):
+    for count, text in enumerate(
+        [re.sub(r"(worker|viewer)\.key", "stranger.key", settings), settings], 1
+    ):
         config.write_text(text)
         site.process.send_signal(signal.SIGHUP)
         until(lambda count=count: site.metrics()["hdtd_config_reloads_total"] == reloads + count)
         if text != settings:
             peer.say(protocol.Hello((peer.digest,)))
             assert "no longer among" in peer.hear(protocol.Verdict).refusal
+
+    assert logged(site.log, r"need a restart: (\S+)") == "publish.clients"
 
 
 def test_a_worker_follows_every_address_of_a_name(monkeypatch):
@@ -306,6 +323,15 @@ def test_a_tracked_plate_travels_as_a_small_patch_and_reads_the_same(parser):
     assert len(protocol.encode(parcel)[1]) < image.size / 100
     assert there.text == here.text == "KT482XA"
     assert np.allclose(there.corners, here.corners, atol=2)
+
+
+def test_a_frame_in_colour_travels_whole():
+    image = np.dstack([backdrop((48, 64), seed) for seed in range(3)])
+    job = wire.Job(64, 48, {"horse": Hints(((0, 0, 4, 4),))})
+
+    arrived = patches.paste(protocol.Parcel(1, job, True, patches.cut(job, image, 90)))
+
+    assert np.abs(arrived.astype(int) - image).mean() < 6
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import signal
 import socket
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -15,8 +16,10 @@ import numpy as np
 import pytest
 import zmq
 
+from hdtd import wire
 from hdtd.commands.watch import subscription
 from hdtd.sockets import tcp_address
+from hdtd.supervision import Child, Supervisor
 from hdtd.traffic import write_clip
 from programs import need, need_namespaces
 from roadside import live_camera
@@ -70,6 +73,14 @@ def test_any_child_is_replaced_and_none_outlives_the_hub(tmp_path, standin):
 
         assert len(children) == 2
         until(lambda: not alive(children))
+
+
+def test_a_child_that_cannot_be_started_is_tried_again_later(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "gone"))
+    child = Child(Supervisor("ipc://hub"), "hdtd.worker", lambda: wire.WorkerOrders(()))
+
+    assert [child.start_if_due(answer_within=1) for _ in range(2)] == [False, False]
+    assert caplog.text.count("cannot start hdtd.worker") == 1
 
 
 def test_cameras_whose_frames_break_workers_are_rested_and_the_rest_go_on(tmp_path, standin):

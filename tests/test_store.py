@@ -16,6 +16,7 @@ from hdtcore.results import Presence
 from hdtd.config import make_config
 from hdtd.errors import CommandError, UsageError
 from hdtd.events import journal, passages
+from hdtd.events.lists import Lists
 from hdtd.events.office import Office
 from hdtd.events.store import Query, Record, Store
 from hdtd.messages import Reporter
@@ -311,6 +312,23 @@ def test_two_sites_measure_travel_time_by_pseudonyms(tmp_path, same_key):
     assert latest()["median_seconds"] == (pytest.approx(90, abs=1) if same_key else None)
     assert south.metric("travel_key_mismatch", link="road") == (not same_key)
     assert b"AB1CD" not in b"".join(own.payload for own in heard) + all_bytes(tmp_path)
+
+
+def test_home_assistant_hears_of_the_cameras_that_a_reload_adds_and_removes(tmp_path):
+    topic = "homeassistant/binary_sensor/hdtd_local/{}_status/config"
+    reloaded = make_config({"cameras": {"yard": {"source": "http://camera.example/"}}})
+    with Broker(tmp_path) as broker:
+        heard = broker.listen(topic.replace("{}_status", "+"))
+        with Site(tmp_path / "state", mqtt={"host": "127.0.0.1", "port": broker.port}) as site:
+            until(lambda: heard)
+            site.office.adopt(reloaded, Lists({}, site.metrics))
+            until(lambda: len(heard) == 3)
+
+    assert [(own.topic, bool(own.payload)) for own in heard] == [
+        (topic.format("gate"), True),
+        (topic.format("gate"), False),
+        (topic.format("yard"), True),
+    ]
 
 
 def test_journeys_from_another_site_survive_a_restart_unless_they_are_erased(tmp_path):

@@ -113,7 +113,7 @@ class Hub:
         if self._gateway is not None and self._gateway.turn():
             self._dispatch()
         if now >= self._supervise_at:
-            self._supervise_at = now + _SUPERVISION_SECONDS * self._playing
+            self._supervise_at = now + (_SUPERVISION_SECONDS if self._playing else 0)
             self._supervise()
         if now - self._heartbeat_at >= HEARTBEAT_SECONDS:
             self._heartbeat_at = now

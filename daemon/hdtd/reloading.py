@@ -102,7 +102,12 @@ class Reloader:
             sum(new[name] != old[name] for name in new.keys() & old.keys()),
             len(old.keys() - new.keys()),
         )
-        if waiting := needing_restart(self._first, config):
+        waiting = needing_restart(self._first, config)
+        # ZeroMQ cannot cut off one subscriber. Each message of a remote worker is checked again.
+        publisher = self._servers["publish"]
+        if publisher.admitted - publisher.clients:
+            waiting.append("publish.clients (a removed key may still be connected)")
+        if waiting:
             log.warning("these changes need a restart: %s", ", ".join(waiting))
         self._finish("needs_restart" if waiting else "applied")
 
@@ -122,8 +127,4 @@ def needing_restart(running: Config, new: Config) -> list[str]:
         else:
             pairs = zip(ours, theirs, strict=True)
             changed += [f"{table}.{key}" for (key, old), (_, now) in pairs if old != now]
-    # ZeroMQ cannot cut off one subscriber. Each message of a remote worker is checked again.
-    revoked = (running.publish.clients or frozenset()) - (new.publish.clients or frozenset())
-    return [name for name in changed if name not in _RELOADABLE] + [
-        "publish.clients (a removed key keeps the connections that it has)"
-    ] * bool(revoked)
+    return [name for name in changed if name not in _RELOADABLE]

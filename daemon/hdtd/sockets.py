@@ -112,6 +112,7 @@ class Server(contextlib.AbstractContextManager["Server"]):
 
     Attributes:
         clients: The public keys that it admits. Replacing them affects new connections.
+        admitted: Those that have connected. Both sets are replaced and never changed.
     """
 
     def __init__(
@@ -124,6 +125,7 @@ class Server(contextlib.AbstractContextManager["Server"]):
         on_refusal: Callable[[], object] = lambda: None,
     ) -> None:
         self.clients = section.clients or frozenset()
+        self.admitted = frozenset[bytes]()
         self._on_refusal, self._throttle = on_refusal, Throttle()
         self.endpoint = section.bind
         with contextlib.ExitStack() as stack:
@@ -155,6 +157,7 @@ class Server(contextlib.AbstractContextManager["Server"]):
             if self._throttle.allows():
                 log.warning("%s: refused the unlisted key %s", self.endpoint, key.decode())
             return False
+        self.admitted |= {key}
         return True
 
     def _bind(self, purpose: str) -> None:

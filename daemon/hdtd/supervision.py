@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import math
 import os
 import subprocess
@@ -10,6 +11,8 @@ import time
 from collections.abc import Callable
 
 from hdtd import wire
+
+log = logging.getLogger(__name__)
 
 _STABLE_SECONDS = 10.0
 _LONGEST_PAUSE_SECONDS = 4.0
@@ -92,7 +95,12 @@ class Child:
         if self._process is not None or time.monotonic() < self._start_after:
             return False
         identity = f"child-{next(_serials)}".encode()
-        self._process = self._supervisor.start(self._module, identity, self._orders())
+        try:
+            self._process = self._supervisor.start(self._module, identity, self._orders())
+        except OSError as error:  # out of memory or of processes; those that run can go on
+            log.error("cannot start %s: %s; trying again", self._module, error.strerror)
+            self._start_after = time.monotonic() + _LONGEST_PAUSE_SECONDS
+            return False
         self.identity, self.has_worked, self._started_at = identity, False, time.monotonic()
         self.expect_answer(answer_within)
         return True

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _SILENCE_SECONDS = 2.5 * protocol.HELLO_SECONDS
 _SHUNNED_SECONDS = 30.0
+_BENCHED_SECONDS = 2.0
 _MOST_AT_ONCE = 32
 
 Frames = list[bytes]
@@ -41,6 +42,8 @@ class _Remote(Seat):
         number: Of the parcel that it holds, by which a late answer to another is told.
         packing: That parcel, until it has been sent.
         deadline: When it is taken for lost, unless it has answered or, while idle, said hello.
+        benched_until: After a failure it waits. One that fails at once would otherwise always be
+            idle, and so be given the frames that sound workers could have parsed.
     """
 
     _numbers = itertools.count(1)
@@ -49,6 +52,7 @@ class _Remote(Seat):
         super().__init__(metrics)
         self.address, self._digests, self._pack = address, digests, pack
         self.number, self.deadline, self.leaving = 0, math.inf, False
+        self.benched_until = -math.inf
         self.packing: Future[Frames] | None = None
 
     def has(self, models: Models) -> bool:
@@ -103,7 +107,12 @@ class Gateway(contextlib.AbstractContextManager["Gateway"]):
 
     def idle(self) -> list[Seat]:
         """Return those that can take a frame, shuffled so that shards do not all pick the same."""
-        seats: list[Seat] = [own for own in self._workers.values() if not (own.lane or own.leaving)]
+        now = time.monotonic()
+        seats: list[Seat] = [
+            own
+            for own in self._workers.values()
+            if not (own.lane or own.leaving) and now > own.benched_until
+        ]
         random.shuffle(seats)
         return seats
 
@@ -215,4 +224,6 @@ def _take_answer(worker: _Remote, answer: protocol.Answer) -> None:
         outcome = answer.outcome
         if isinstance(outcome, wire.Parsed):
             outcome = vetting.by_name(outcome, worker.lane.models)
+        else:
+            worker.benched_until = time.monotonic() + _BENCHED_SECONDS
         worker.release(outcome)
