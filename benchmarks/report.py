@@ -58,7 +58,7 @@ def sections(data: Path, peers: Path | None) -> dict[str, Callable[[], None]]:
     """Return what prints each section."""
 
     def peer(script: str) -> str | None:
-        return peers and shlex.join(["uv", "run", "--quiet", str(peers / script)])
+        return shlex.join(["uv", "run", "--quiet", str(peers / script)]) if peers else None
 
     return {
         "plates": partial(plates.report, data, peer("plates_fastanpr_ppocr.py")),

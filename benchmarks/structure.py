@@ -1,6 +1,6 @@
 """Does the hierarchy earn its place? The whole HDT against its root term alone.
 
-    python benchmarks/structure.py DATA/plates [MODEL]
+    python benchmarks/structure.py DATA
 
 The root alone gives a rectangle from the centre, roll, width and height at its map's peak. Both
 sides share the filters and the reader. Real plates, turned and covered at random, give the share
@@ -10,6 +10,7 @@ read exactly; rendered plates pasted over them give the error in the corners.
 import sys
 from pathlib import Path
 
+from timing import table  # isort: skip
 import numpy as np
 
 from hdtcore import Hints
