@@ -1,4 +1,4 @@
-"""Pictures from files and from callers, as upright grey arrays."""
+"""Pictures from files and from callers, as upright grey or BGR arrays."""
 
 import contextlib
 import warnings

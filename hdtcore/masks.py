@@ -16,7 +16,6 @@ from hdtcore.labels import first_fault, read_text
 UNLABELLED = 255
 """In a label image, a pixel of no known class."""
 
-
 _MOST_CLASSES = 8  # with more levels than this, a mask has soft edges
 _OPEN_SHAPES = ("point", "points", "line", "linestrip")
 

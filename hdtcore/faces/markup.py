@@ -11,7 +11,7 @@ from hdtcore.arrays import Complexes, Floats
 from hdtcore.geometry import as_complex
 
 LANDMARKS = 68
-JAW, INNER = slice(0, 17), slice(17, LANDMARKS)
+JAW = slice(0, 17)
 RIGHT_EYE, LEFT_EYE = slice(36, 42), slice(42, 48)
 CHIN, NOSE_BRIDGE, NOSE_TIP = 8, 27, 30
 OUTER_EYE_CORNERS = [36, 45]

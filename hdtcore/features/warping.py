@@ -9,6 +9,14 @@ from hdtcore.arrays import Floats, Image
 from hdtcore.geometry import Box, Point, bounding_box, grow, homography, image_corners, side_lengths
 
 
+def crop(image: Image, box: Box) -> tuple[Image, tuple[int, int]]:
+    """Return a view of the pixels that a box covers, perhaps none, and the first one's x and y."""
+    x, y, width, height = box
+    left, top = max(0, int(x)), max(0, int(y))
+    right, bottom = max(0, math.ceil(x + width)), max(0, math.ceil(y + height))
+    return image[top:bottom, left:right], (left, top)
+
+
 def cut(image: Image, corners: Floats, width: int, height: int) -> Image:
     """Warp the quadrilateral with these (4, 2) corners to a `height` x `width` picture.
 

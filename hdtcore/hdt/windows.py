@@ -14,7 +14,7 @@ from hdtcore.compiling import kernel
 from hdtcore.errors import ModelError
 from hdtcore.features.filterbank import CELL_ORIGIN, FilterBank
 from hdtcore.features.pyramid import octaves
-from hdtcore.features.warping import cut_turned
+from hdtcore.features.warping import crop, cut_turned
 from hdtcore.geometry import Box
 
 ROOT_STRIDE = 8
@@ -87,9 +87,8 @@ def open_windows(
 ) -> list[Kind]:
     """Return a window at each peak of the root's map above `threshold`, in regions or anywhere."""
     windows = []
-    for x, y, width, height in [(0, 0, *image.shape[::-1])] if regions is None else regions:
-        left, top = max(0, int(x)), max(0, int(y))
-        region = image[top : max(0, math.ceil(y + height)), left : max(0, math.ceil(x + width))]
+    for box in [(0, 0, image.shape[1], image.shape[0])] if regions is None else regions:
+        region, (left, top) = crop(image, box)
         for factor, level in octaves(region, smallest=int(kind.ROOT_SIZE / 1.5)):
             margin = kind.ROOT_MARGIN if min(level.shape) < 6 * kind.ROOT_MARGIN else 0
             padded = cv2.copyMakeBorder(level, margin, margin, margin, margin, cv2.BORDER_REPLICATE)

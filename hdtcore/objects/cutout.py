@@ -1,12 +1,15 @@
 """From a parse to a mask: a shape from the examples, the picture's own colours, and GrabCut."""
 
 import cmath
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from hdtcore.arrays import Flags, Floats, Image
+from hdtcore.geometry import as_complex
 from hdtcore.learning.logistic import sigmoid
+from hdtcore.objects import plenty
 from hdtcore.objects.colours import colour_odds, logit
 from hdtcore.objects.model import ObjectModel
 from hdtcore.objects.morphing import morph
@@ -19,7 +22,7 @@ DETAIL = 4
 _ROUNDS, _BANDS = 3, 3
 _SHAPE_WEIGHT, _COLOUR_WEIGHT, _COLOUR_BESIDE_A_NET = 0.7, 1.3, 0.4
 _WHOLE_WINDOW_WEIGHT = 0.3
-_BLURS = {True: 0.7, False: 1.9}  # cells, with several masks to choose from and with one
+_BLUR_OF_MANY, _BLUR_OF_FEW = 0.7, 1.9  # cells; a few masks say less of where the edge is
 _AGREEMENT_REACH, _AGREEMENT_WEIGHT = 6.0, 9.0
 _GUIDE_BOX, _GUIDE_NOISE = (5, 5), 20.0
 _SURE = 2.5  # log-odds beyond which GrabCut may not change a pixel
@@ -52,10 +55,11 @@ class Cutter:
             return place, window, guide.smooth(expected + _COLOUR_BESIDE_A_NET * ratios)
         shapes = morph(self._masks, self._shapes, place.to_window(boundary, model.shape), cells)
         chance = _resized(shapes.mean(0), size)
+        blur = _BLUR_OF_MANY if len(shapes) >= plenty.TO_BLEND_MASKS else _BLUR_OF_FEW
         for _ in range(_ROUNDS):
             ratios = _banded_colour_odds(window, chance)
             prior = _blend(shapes, _resized(ratios, cells, cv2.INTER_AREA))
-            prior = np.asarray(cv2.GaussianBlur(prior, (0, 0), _BLURS[len(shapes) > 3]))
+            prior = np.asarray(cv2.GaussianBlur(prior, (0, 0), blur))
             expected = _resized(logit(prior, doubt=0.015), size)
             odds = guide.smooth(_SHAPE_WEIGHT * expected + _COLOUR_WEIGHT * ratios)
             chance = sigmoid(odds)
@@ -63,18 +67,16 @@ class Cutter:
 
     def to_frame(self, place: Place, chance: Floats, shape: tuple[int, ...]) -> Flags:
         """Return the frame's mask for a window's chances of figure."""
-        matrix = Place(place.x, place.y, place.zoom / DETAIL, place.angle, place.mirrored).matrix(
-            chance.shape
-        )
+        matrix = replace(place, zoom=place.zoom / DETAIL).matrix(chance.shape)
         levels = (255 * chance).astype(np.uint8)
         return np.asarray(cv2.warpAffine(levels, matrix, shape[1::-1]) > 127)
 
     def _place(self, boundary: Floats, *, mirrored: bool) -> Place:
         """Return the window in which these leaves are nearest to the examples' mean."""
         rows, columns = self._model.shape
-        usual = self._shapes.mean(0) @ (1, 1j) - complex(columns - 1, rows - 1) / 2
+        usual = as_complex(self._shapes.mean(0)) - complex(columns - 1, rows - 1) / 2
         usual = -usual.conj() if mirrored else usual
-        seen, arms = boundary @ (1, 1j), usual - usual.mean()
+        seen, arms = as_complex(boundary), usual - usual.mean()
         turn = complex(np.vdot(arms, seen - seen.mean()) / np.vdot(arms, arms))
         centre = complex(seen.mean() - turn * usual.mean())
         return Place(centre.real, centre.imag, max(abs(turn), 0.01), cmath.phase(turn), mirrored)

@@ -100,7 +100,7 @@ class ObjectModel:
         A model of a few examples is seldom sure of one from another camera, but ranks it first. So
         its best find needs only half of the least that a right one had in training pictures.
         """
-        if not len(self.history):
+        if not len(self.history):  # it had too few examples to fit weights
             return 0.04, 0.3
         return (0.5, 0.5) if self.bank is None else (0.6, 0.6)
 

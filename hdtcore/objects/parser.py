@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from hdtcore.arrays import Flags, Floats, Image
+from hdtcore.features.warping import crop
 from hdtcore.geometry import Box, bounding_box, containment, grow, mask_overlap, overlap
 from hdtcore.hdt import Parse, search
 from hdtcore.images import to_colour
@@ -172,15 +173,12 @@ class ObjectParser:
                 (grow(box, box[2] / 2, box[3] / 2), max(least, zoom / 1.4), zoom * 1.45)
             )
         proposals = []
-        for (x, y, across, down), first, last in searches:
-            left, top = max(0, int(x)), max(0, int(y))
-            region = picture[
-                top : max(0, math.ceil(y + down)), left : max(0, math.ceil(x + across))
-            ]
+        for box, first, last in searches:
+            region, origin = crop(picture, box)
             for zoom in _zooms(first, min(last, self._scanner.largest_zoom(region.shape))):
                 # The least score that a good contrast could make promising, at this size.
                 threshold = max(_ROOT_THRESHOLD, _WORTH_A_LOOK - _SIZE_WORTH * _size(zoom, usual))
-                proposals += self._scanner(region, zoom, threshold, origin=(left, top))
+                proposals += self._scanner(region, zoom, threshold, origin=origin)
         return proposals
 
     def _lead(self, picture: Image, proposal: Proposal, usual: float) -> _Lead:

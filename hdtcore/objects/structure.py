@@ -12,6 +12,7 @@ from hdtcore.arrays import Complexes, Flags, Floats, Integers
 from hdtcore.errors import ParameterError
 from hdtcore.geometry import as_complex
 from hdtcore.hdt import And, Hierarchy, Leaf, Link, Node, Or, Pose, Spread
+from hdtcore.objects import plenty
 
 MAX_LEAVES = 128
 
@@ -19,7 +20,6 @@ _DISTANCE_WEIGHT, _NEIGHBOUR_WEIGHT = 0.5, 1.0  # the paper's beta 1 and beta 2
 _GROUP = 3
 _LEAST_SPREAD = np.array([0.08, 0.15, 0.15])
 _MISSING_COST = 1.5
-_FEWEST_IN_A_BRANCH = 6
 _WORTH_A_BRANCH = 0.62
 
 
@@ -143,15 +143,15 @@ class Structure:
 
 def _postures(arms: Complexes) -> Flags | None:
     """Return which of two arrangements each example has, or None if one serves."""
-    if len(arms) < 2 * _FEWEST_IN_A_BRANCH:
+    if len(arms) < plenty.TO_SHOW_POSTURES:
         return None
     centred = np.column_stack([arms.real, arms.imag])
     centred -= centred.mean(0)
     along = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
     order, best, sides = np.sort(along), math.inf, None
-    for split in order[_FEWEST_IN_A_BRANCH - 1 : -_FEWEST_IN_A_BRANCH]:
+    for split in order[plenty.OF_ONE_POSTURE - 1 : -plenty.OF_ONE_POSTURE]:
         side = along > split
-        if min(side.sum(), (~side).sum()) >= _FEWEST_IN_A_BRANCH:
+        if min(side.sum(), (~side).sum()) >= plenty.OF_ONE_POSTURE:
             left = sum(centred[half].var(0).sum() * half.sum() for half in (side, ~side))
             best, sides = min((best, sides), (left, side), key=lambda pair: pair[0])
     if sides is None or best >= _WORTH_A_BRANCH * np.square(centred).sum():

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -34,7 +34,7 @@ class Place:
         """Cut a mask likewise, as 0 to 255 with two pixels a cell. Beyond the frame it is 0."""
         rim = 2 * math.ceil(self.zoom)
         framed = np.pad(mask.view(np.uint8) * np.uint8(255), rim)
-        return self.shifted(rim, rim).pixels(framed, shape, 2)
+        return replace(self, x=self.x + rim, y=self.y + rim).pixels(framed, shape, 2)
 
     def matrix(self, shape: Shape) -> Floats:
         """Return the 2x3 transform from the pixels of a window of this shape to the frame's."""
@@ -57,13 +57,8 @@ class Place:
         inverse = cv2.invertAffineTransform(self.matrix(shape))
         return np.asarray(cv2.transform(points[None], inverse)[0])
 
-    def shifted(self, dx: float, dy: float) -> "Place":
-        """Return the place moved by so many of the frame's pixels."""
-        return Place(self.x + dx, self.y + dy, self.zoom, self.angle, self.mirrored)
-
-    def moved(self, shift: complex, growth: float = 1.0, turn: float = 0.0) -> "Place":
-        """Return the place after a shift, growth and turn as they look in its own window."""
+    def moved(self, shift: complex) -> "Place":
+        """Return the place after a shift as it looks in its own window."""
         shift = -shift.conjugate() if self.mirrored else shift
         centre = complex(self.x, self.y) + shift * cmath.rect(self.zoom, self.angle)
-        angle = self.angle + (-turn if self.mirrored else turn)
-        return Place(centre.real, centre.imag, self.zoom * growth, angle, self.mirrored)
+        return replace(self, x=centre.real, y=centre.imag)

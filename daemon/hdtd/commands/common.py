@@ -1,6 +1,7 @@
 """What several commands share."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -20,12 +21,19 @@ if TYPE_CHECKING:
     from hdtcore.plates.parser import PlateParser
 
 
+@contextlib.contextmanager
+def as_usage() -> Iterator[None]:
+    """Blame the command's arguments for whatever the library refuses."""
+    try:
+        yield
+    except hdtcore.HdtError as error:
+        raise UsageError(str(error)) from error
+
+
 def load_parser(name: str) -> hdtcore.Parser[Any]:
     """Return the parser that `--parser` names."""
-    try:
+    with as_usage():
         return hdtcore.load(name)
-    except hdtcore.ModelError as error:
-        raise UsageError(str(error)) from error
 
 
 def print_message(_topic: str, message: Message) -> None:
@@ -51,10 +59,8 @@ class View:
         camera: str | None = None,
     ) -> "View":
         """Return those of a configuration's camera if one is given, with these formats added."""
-        try:
+        with as_usage():
             formats = formats_for(countries, patterns)
-        except hdtcore.ParameterError as error:
-            raise UsageError(str(error)) from error
         if config is None:
             if camera is not None:
                 raise UsageError("--camera names one in a --config file")
@@ -67,8 +73,8 @@ class View:
         names = list(settings.cameras)
         if camera not in names and not (camera is None and len(names) == 1):
             raise UsageError(f"give --camera, as one of {', '.join(names)}")
-        own = settings.cameras[camera or names[0]]
-        return cls(own.formats + formats, own.layout, own.smoothing)
+        chosen = settings.cameras[camera or names[0]]
+        return cls(chosen.formats + formats, chosen.layout, chosen.smoothing)
 
     def stream(self, parser: hdtcore.Parser[Any]) -> hdtcore.Stream[Any]:
         """Return a new stream."""
@@ -84,4 +90,6 @@ class View:
             return cast("PlateParser", parser).parse_crop(image, formats=self.formats)
         size = np.array(image.shape[1::-1])
         plates = parser.parse(image, hdtcore.Hints(formats=self.formats))
-        return [own for own in plates if self.layout.admits(tuple(box_centre(own.box) / size))]
+        return [
+            plate for plate in plates if self.layout.admits(tuple(box_centre(plate.box) / size))
+        ]

@@ -8,19 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hdtcore import HdtError, read_image
+from hdtcore import read_image
 from hdtcore.learning.progress import Progress
 from hdtcore.masks import UNLABELLED, files_by_stem, pair_files, read_label_image
+from hdtcore.objects import plenty
 from hdtcore.objects.labels import read_folder, read_labels
-from hdtcore.objects.training.recipe import MANY, Lesson, teach
+from hdtcore.objects.training.recipe import Lesson, teach
 from hdtcore.regions.training import discover_regions, read_class_names, train_regions
+from hdtd.commands.common import as_usage
 from hdtd.commands.progress import Bars
 from hdtd.commands.train import Request, can_train, digest, refuse_to_replace, training_run
 from hdtd.errors import UsageError
 
 log = logging.getLogger(__name__)
 
-_ENOUGH_TO_LEARN = 30
+Dictionary = Literal["classic", "learned"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,7 +32,7 @@ class ObjectOptions:
     masks: Path | None
     points: Path | None
     validation: Path | None
-    dictionary: Literal["classic", "learned"] | None
+    dictionary: Dictionary | None
     label: str | None
     leaves: int
 
@@ -40,22 +42,16 @@ def teach_object(request: Request, options: ObjectOptions) -> None:
     if options.masks is None and options.points is None:
         raise UsageError("give --masks, --points or both")
     name = options.label or request.out.stem
-    with _as_usage():
+    with as_usage():
         labels = read_labels(request.data, options.masks, options.points)
         held_out = read_folder(options.validation, options.points) if options.validation else []
         if any(label.mask is None and label.points is None for label in held_out):
             raise UsageError(f"{options.validation}: expected images/ and masks/ in it")
-        examples, validation = (
-            [label.example(name) for label in own] for own in (labels, held_out)
-        )
-    plenty = len(examples) >= _ENOUGH_TO_LEARN and can_train()
-    dictionary = options.dictionary or ("learned" if plenty else "classic")
-    if dictionary == "learned" and len(examples) < MANY:
-        raise UsageError(
-            f"the learned dictionary needs {MANY} examples or more, got {len(examples)}"
-        )
-    if validation and len(examples) < MANY:
-        log.warning("--val is not used with fewer than %d examples", MANY)
+        examples = [label.example(name) for label in labels]
+        validation = [label.example(name) for label in held_out]
+    dictionary = _dictionary(options.dictionary, len(examples))
+    if validation and len(examples) < plenty.TO_FIT:
+        log.warning("--val is not used with fewer than %d examples", plenty.TO_FIT)
     pointed = sum(example.points is not None for example in examples)
     log.info("examples: %d, %d with points; dictionary: %s", len(examples), pointed, dictionary)
     lesson = functools.partial(Lesson, label=name, leaves=options.leaves, seed=request.seed)
@@ -66,8 +62,8 @@ def teach_object(request: Request, options: ObjectOptions) -> None:
 
     def inputs() -> dict[str, object]:
         files = [path for label in labels for path in (label.image, label.mask, options.points)]
-        own = digest(list(dict.fromkeys(filter(None, files))))
-        return {"examples": own, "leaves": options.leaves, "validation": bool(validation)}
+        fingerprint = digest(list(dict.fromkeys(filter(None, files))))
+        return {"examples": fingerprint, "leaves": options.leaves, "validation": bool(validation)}
 
     with training_run("objects", request, inputs) as training:
         from hdtcore.objects.training.bank import train_bank
@@ -106,6 +102,17 @@ def teach_regions(
         model.save(out)
 
 
+def _dictionary(wanted: Dictionary | None, examples: int) -> Dictionary:
+    """Return the one that was asked for, or else the better one for so many examples."""
+    if wanted == "learned" and examples < plenty.TO_FIT:
+        raise UsageError(
+            f"the learned dictionary needs {plenty.TO_FIT} examples or more, got {examples}"
+        )
+    return wanted or (
+        "learned" if examples >= plenty.TO_PREFER_A_BANK and can_train() else "classic"
+    )
+
+
 def _indices(pairs: list[tuple[Path, Path]]) -> list[str]:
     """Return names for classes that have none: their indices, up to the highest in use."""
     labels = (read_label_image(mask, read_image(image).shape) for image, mask in pairs)
@@ -114,17 +121,9 @@ def _indices(pairs: list[tuple[Path, Path]]) -> list[str]:
 
 
 @contextlib.contextmanager
-def _as_usage() -> Iterator[None]:
-    try:
-        yield
-    except HdtError as error:
-        raise UsageError(str(error)) from error
-
-
-@contextlib.contextmanager
 def _quick_run(out: Path) -> Iterator[Progress]:
     """Show the progress of training that is too short to need checkpoints."""
     refuse_to_replace(out)
-    with _as_usage(), Bars() as bars:
+    with as_usage(), Bars() as bars:
         yield bars.show
     print(out)

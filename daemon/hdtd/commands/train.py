@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hdtcore import HdtError
 from hdtcore.faces import labels as face_labels
 from hdtcore.labels import LABELS_FILE
 from hdtcore.models.archive import model_path, read_archive
 from hdtcore.plates import labels as plate_labels
 from hdtcore.plates.rendering.typefaces import FONT_FILES, find_fonts
+from hdtd.commands.common import as_usage
 from hdtd.commands.progress import Bars
 from hdtd.errors import UsageError
 
@@ -85,7 +85,7 @@ def training_run(
     if out.is_dir():
         raise UsageError(f"{out}: a folder; --out names the model's file")
     work = request.work or out.with_name(f"{out.name}.work")
-    try:
+    with as_usage():
         archive = None if start is None else read_archive(start)
         if archive is not None and archive.kind != kind:
             raise UsageError(f"--from: expected a model of {kind}, got one of {archive.kind}")
@@ -106,8 +106,6 @@ def training_run(
                 effort=request.effort,
                 seed=request.seed,
             )
-    except HdtError as error:
-        raise UsageError(str(error)) from error
     print(out)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from hdtcore.arrays import Complexes, Flags, Floats, Image
 from hdtcore.errors import DataError
 from hdtcore.features.orientations import CELL
-from hdtcore.geometry import as_points, box_centre, mask_box, mask_overlap
+from hdtcore.geometry import as_complex, as_points, box_centre, mask_box, mask_overlap
 from hdtcore.objects.labels import Example
 from hdtcore.objects.scan import MARGIN
 from hdtcore.objects.windows import Place, Shape
@@ -75,7 +75,7 @@ class Frame:
         self._size = size / 2
         self._offset = (complex(*mask.shape[::-1]) - (1 + 1j)) / 4 - centre / 2
         outline, normals = _contour(self._mask.view(np.uint8) * 255)
-        self._normals = normals[np.abs(outline - (leaves @ (1, 1j))[:, None]).argmin(1)]
+        self._normals = normals[np.abs(outline - as_complex(leaves)[:, None]).argmin(1)]
 
     @classmethod
     def around(cls, examples: Sequence[Example], leaves: int) -> tuple["Frame", int]:
@@ -130,7 +130,7 @@ class Frame:
         if not (mask > 127).any():
             raise DataError(f"{name}: the mask is too thin or scattered to learn from")
         outline, normals = _contour(mask)
-        shifts = outline - (self.leaves @ (1, 1j))[:, None]
+        shifts = outline - as_complex(self.leaves)[:, None]
         unary = 0.15 * np.abs(shifts) + 1.5 * (1 - (normals * self._normals[:, None].conj()).real)
         first = int(unary.min(1).argmin())
         order = np.roll(np.arange(len(shifts)), -first)
@@ -180,7 +180,7 @@ def _contour(mask: Image, count: int = _CONTOUR_POINTS) -> tuple[Complexes, Comp
         (mask > 100).view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)
     )
     outlines, _ = cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    outline = (max(outlines, key=len)[::-1, 0] @ (1, 1j) - (0.5 + 0.5j)) / 2
+    outline = (as_complex(max(outlines, key=len)[::-1, 0].astype(float)) - (0.5 + 0.5j)) / 2
     outline = np.mean([np.roll(outline, step) for step in range(-2, 3)], 0)
     tangents = np.roll(outline, -3) - np.roll(outline, 3)
     along = np.cumsum(np.abs(outline - np.roll(outline, 1)))

@@ -10,6 +10,7 @@ from hdtcore.arrays import Floats
 from hdtcore.errors import ParameterError
 from hdtcore.learning.chance import Rng
 from hdtcore.learning.progress import Progress, short_stage, silence
+from hdtcore.objects import plenty
 from hdtcore.objects.dictionaries import classic_terms
 from hdtcore.objects.labels import Example
 from hdtcore.objects.model import ObjectModel
@@ -21,12 +22,9 @@ from hdtcore.objects.training.templates import learn_templates
 from hdtcore.objects.training.variation import Change, Variations
 from hdtcore.objects.training.weighting import learn_weights
 
-MANY = 12
-"""From this many examples on, the structure perceptron and calibration have enough to go on."""
-
 _MOST_MASKS = 60
-_FEW = Change(shift=1.5, turn=0.08, bend=2.5, stretch=0.1)
-_ENOUGH = Change(shift=1.5, turn=0.07, bend=0.5, stretch=0.03, transplant=0.1)
+_FOR_FEW = Change(shift=1.5, turn=0.08, bend=2.5, stretch=0.1)
+_FOR_MANY = Change(shift=1.5, turn=0.07, bend=0.5, stretch=0.03, transplant=0.1)
 
 Bank = Callable[[Variations, Structure], bytes]
 """Trains a learned dictionary, and returns its graph."""
@@ -58,10 +56,12 @@ def teach(
 
     With many examples and no validation ones, every fourth is held out to choose the weights.
     """
-    lesson, many = lesson or Lesson(), len(examples) >= MANY
+    lesson, many = lesson or Lesson(), len(examples) >= plenty.TO_FIT
     if not examples or (lesson.bank is not None and not many):
         wanted = (
-            "an example" if lesson.bank is None else f"{MANY} examples for a learned dictionary"
+            "an example"
+            if lesson.bank is None
+            else f"{plenty.TO_FIT} examples for a learned dictionary"
         )
         raise ParameterError(f"expected at least {wanted}, got {len(examples)}")
     examples, validation = list(map(tidied, examples)), list(map(tidied, validation))
@@ -73,13 +73,13 @@ def teach(
         ordered = [examples[first], *examples[:first], *examples[first + 1 :]]
         variations = Variations(rng, list(map(frame.specimen, ordered)), frame.shape)
     with short_stage(lesson.progress, "the default HDT"):
-        model = _default_model(rng, variations, _ENOUGH if many else _FEW, lesson.label)
+        model = _default_model(rng, variations, _FOR_MANY if many else _FOR_FEW, lesson.label)
     if lesson.bank is not None:
         model = replace(model, bank=lesson.bank(variations, model.structure))
     if many:
         with short_stage(lesson.progress, "structure perceptron"):
             held_out = Variations(rng, list(map(frame.specimen, validation)), frame.shape)
-            model = learn_weights(rng, model, variations, held_out, _ENOUGH)
+            model = learn_weights(rng, model, variations, held_out, _FOR_MANY)
         with short_stage(lesson.progress, "calibration"):
             model = replace(model, presence=calibrate(model, variations, held_out))
     return model

@@ -9,12 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from hdtcore.arrays import Floats, Image
 from hdtcore.features.orientations import CELL, CHANNELS, orientation_cells
 from hdtcore.learning.chance import Rng, between, pick
+from hdtcore.objects import plenty
 from hdtcore.objects.scan import MARGIN, TILTS
 from hdtcore.objects.training.examples import Specimen
 from hdtcore.objects.training.variation import Change, Variations
 
 _BUILDS = (0.0, -0.15, 0.15)
-_FEWEST_FOR_POSTURES = 12
 _RIDGE = 0.02
 _EDGE = MARGIN // CELL
 
@@ -22,11 +22,11 @@ _EDGE = MARGIN // CELL
 def learn_templates(rng: Rng, variations: Variations) -> tuple[Floats, Floats, Floats]:
     """Return the templates, the mean cell of clutter, and each template's mean upright mask."""
     specimens, size = list(variations.specimens), variations.shape[::-1]
-    few = len(specimens) < _FEWEST_FOR_POSTURES
+    few = len(specimens) < plenty.TO_SHOW_POSTURES
     change = Change() if few else Change(bend=0.3, stretch=0.02, transplant=0.3)
     groups = [specimens] * len(_BUILDS) if few else _postures(specimens)
     kinds = [
-        (group, replace(change, build=few * build))
+        (group, replace(change, build=build if few else 0.0))
         for group, build in zip(groups, _BUILDS, strict=True)
     ]
     kinds += [(specimens, replace(change, tilt=tilt)) for tilt in TILTS[len(kinds) :]]

@@ -8,12 +8,11 @@ import numpy as np
 
 from hdtcore.arrays import Floats, Image
 from hdtcore.learning.chance import Rng, between, log_between, pick
+from hdtcore.objects import plenty
 from hdtcore.objects.training.examples import SPECIMEN_MARGIN, Specimen
 from hdtcore.objects.windows import Shape
 
 _CLUTTER_SIDE = 256
-
-_SCANT = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +54,7 @@ class Variations:
 
     def __init__(self, rng: Rng, specimens: Sequence[Specimen], shape: Shape) -> None:
         self.specimens, self.shape = specimens, shape
-        # Many examples show what coats and light there are. A few do not, so some are invented.
-        self._scant = len(specimens) < _SCANT
+        self._invents_coats = len(specimens) < plenty.TO_SHOW_COATS
         self.clutter = [_dead_leaves(rng) for _ in range(12)]
         self.scenery = [_emptied(specimen) for specimen in specimens[:100]]
         self._grid = np.indices((2 * shape[0], 2 * shape[1]))[::-1].transpose(1, 2, 0)
@@ -91,13 +89,13 @@ class Variations:
             leaves = (wanted - bends[y, x]) @ inverse.T
         if rng.random() < change.transplant:
             figure = _recoloured(rng, pixels, mask) if rng.random() < 0.5 else pixels
-            if self._scant and rng.random() < 0.5:
+            if self._invents_coats and rng.random() < 0.5:
                 figure = _piebald(
                     rng, _recoloured(rng, pixels, mask), _recoloured(rng, pixels, mask)
                 )
             cover = mask.astype(np.float32) / 255
             pixels = cv2.blendLinear(figure, self.ground(rng), cover, 1 - cover)
-            if self._scant:
+            if self._invents_coats:
                 pixels[..., 1:] = 128 + (pixels[..., 1:] - 128.0) * min(1.0, between(rng, 0, 2))
         return Variant(pixels, mask, (leaves - 0.5) / 2)
 
