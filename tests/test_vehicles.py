@@ -153,6 +153,15 @@ def test_a_plate_of_digits_that_stands_still_is_confirmed():
     assert player.wait(2).present
 
 
+def test_a_plate_near_the_edge_is_confirmed_but_never_present():
+    player = Player()
+
+    updates = [player.show(read(CAR, x=8)) for _ in range(20)]
+
+    assert [event.text for update in updates for event in update.events] == [CAR]
+    assert not any(update.present for update in updates)
+
+
 @pytest.mark.parametrize("doubt", [read(CAR, confidence=0.6), cut(CAR), read(STRANGER)])
 def test_any_doubt_suspends_presence(doubt):
     player = parked()

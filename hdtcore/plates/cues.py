@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hdtcore.arrays import Floats
 from hdtcore.geometry import bounding_box
+from hdtcore.plates.edges import is_at_edge
 from hdtcore.plates.outline import Outline
 from hdtcore.plates.reader import Read
 from hdtcore.plates.windows import plate_size
@@ -34,20 +35,14 @@ class Cues(NamedTuple):
 
 def gather_cues(outline: Outline, corners: Floats, read: Read, shape: tuple[int, ...]) -> Cues:
     """Describe a find whose `corners` are in a frame of this shape."""
-    size = plate_size(corners)
-    x, y, width, height = bounding_box(corners)
-    # The outline of a cut plate may stop at its last whole character, short of the edge.
-    at_side = min(x, shape[1] - x - width) < 0.14 * size
-    at_edge = at_side or min(y, shape[0] - y - height) < 0.03 * size
-    fills_frame = width > 0.7 * shape[1]
     return Cues(
         constant=1.0,
         likeness=min(max(read.likeness, -8.0), 8.0),
         root=min(max(outline.root, -8.0), 8.0),
         parse_score=outline.score / 10,
         missing_leaves=outline.missing,
-        smallness=max(0.0, math.log(60 / size)),
-        at_edge=at_edge and not fills_frame,
+        smallness=max(0.0, math.log(60 / plate_size(corners))),
+        at_edge=is_at_edge(bounding_box(corners), (shape[1], shape[0])),
         **_text_cues(read.candidates[0]),
     )
 

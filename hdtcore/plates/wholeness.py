@@ -17,6 +17,7 @@ from hdtcore.features.filterbank import CELL_ORIGIN
 from hdtcore.features.warping import cut
 from hdtcore.geometry import box_corners, homography, side_lengths, transform
 from hdtcore.plates.channels import LEAVES, PART_STRIDE, leaf_points
+from hdtcore.plates.edges import WARIEST, is_at_edge
 from hdtcore.plates.finds import Find
 from hdtcore.plates.formats import Format
 from hdtcore.plates.strips import COLUMNS, UNIT_SQUARE
@@ -70,6 +71,7 @@ _SIDES = [
     for side in ("left", "right", "top", "bottom")
 ]
 _ENDS = np.arange(COLUMNS).reshape(-1, 4)[[0, -1]]
+_DOUBT_AT_EDGE = 4.0  # nats: a plate near the frame's edge must be this much more plainly whole
 _LONGEST_ROW = 5  # characters, on most plates of two rows
 # The plate takes columns 12 to 60 and rows 12 to 24 of its surroundings.
 _SURROUNDINGS, _WIDTH, _HEIGHT = box_corners((-0.25, -1, 1.5, 3)), 72, 36
@@ -93,15 +95,17 @@ def is_whole(image: Image, find: Find, formats: tuple[Format, ...] = ()) -> bool
     if too_short or is_plainly_cut(image, find):
         return False
     signs = signs_of(image, find)
-    return bool(np.dot(HIDDEN_END, signs) < 0 and (find.rows > 1 or np.dot(HIDDEN_ROW, signs) < 0))
+    ends_seen = np.dot(HIDDEN_END, signs) < -_DOUBT_AT_EDGE * find.cues.at_edge
+    return bool(ends_seen and (find.rows > 1 or np.dot(HIDDEN_ROW, signs) < 0))
 
 
 def is_plainly_cut(image: Image, find: Find) -> bool:
     """Say whether the outline is at the frame's edge, or lacks leaves."""
     x, y, width, height = find.box
-    # `at_edge` spares a plate that fills the frame, which may yet run out of it.
+    at_edge = is_at_edge(find.box, (image.shape[1], image.shape[0]), within=WARIEST)
+    # That spares a plate that fills the frame, which may yet run out of it.
     touches = min(x, y, image.shape[1] - x - width, image.shape[0] - y - height) < 1
-    return bool(touches or find.cues.at_edge or find.cues.missing_leaves)
+    return bool(touches or at_edge or find.cues.missing_leaves)
 
 
 def signs_of(image: Image, find: Find) -> Signs:

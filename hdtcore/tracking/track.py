@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from hdtcore.plates.alphabet import fold
+from hdtcore.plates.edges import is_at_edge
 from hdtcore.plates.formats import Format, format_of
 from hdtcore.results import Crossing, Plate, Presence, Reading, Vehicle
 from hdtcore.tracking.alignment import is_fragment
@@ -167,6 +168,8 @@ class Track:
             return None
         plate, verdict = self.course.plate, self._fusion.verdict
         clear = plate.whole and chance_of(plate) >= LIKELY and verdict.confidence >= SURE
+        # Near the frame's edge, a plate that seems whole is good for an event but not for a gate.
+        clear = clear and not is_at_edge(plate.box, self._camera.size)
         agreed = {fold(plate.text), *self._sure_texts} == {verdict.text}
         if not (clear and agreed) or self._changes.is_restless:
             return None
