@@ -194,7 +194,7 @@ class Presence:
         text: What its plate says.
         spellings: The text, and its look-alikes that neither picture nor formats can tell from it.
         zones: Those that it is in now.
-        direction: That of its latest crossing.
+        direction: That of its latest crossing, unless it is back before that line.
     """
 
     id: int

@@ -24,6 +24,7 @@ class Bench:
             publish=lambda _, message: self.messages.append(message),
             first_tracks={"a": 1},
             open_vehicles={"a": {}},
+            abandon=lambda *_: None,
             pseudonyms=None,
             lists=Lists({}, self.metrics),
         )
@@ -125,6 +126,45 @@ def test_ticks_after_a_lost_frame_repeat_nothing_stale():
 
     assert [message["frame"] for message in bench.messages] == [0]
     assert bench.lane.needs_pixels
+    bench.capture(())
+    assert bench.lane.take_job()[0].hints["plates"].regions is None, "its changes went with it"
+
+
+def test_a_slow_search_is_remembered_through_the_quick_frames_after_it():
+    bench = Bench()
+    for seconds in [2] + [0] * 50:
+        bench.capture(())
+        bench.lane.take_job()
+        bench.lane.served_at -= seconds
+        bench.finish()
+
+    assert bench.lane.patience > 7
+
+
+def test_a_reload_forgets_neither_a_vehicles_crossing_nor_the_count():
+    def camera(**more):
+        lines = {"stop": {"points": [[0, 0.2], [1, 0.2]]}}
+        settings = {"source": "http://camera.example/", "lines": lines, **more}
+        return make_config({"cameras": {"a": settings}}).cameras["a"]
+
+    def see(*rows):
+        for y in rows:
+            bench.capture(((0, 0, 1920, 1080),))
+            bench.lane.take_job()
+            bench.finish(read("AB123CD", y=y))
+
+    bench = Bench()
+    bench.lane.reconfigure(camera(), {})
+    see(100, 120, 200, 280)
+    yard = {"yard": {"polygon": [[0, 0], [1, 0], [1, 1], [0, 1]]}}
+
+    assert not bench.lane.reconfigure(camera(zones=yard, smoothing=False), {})
+
+    see(280)
+    bench.lane.end_tracks()
+    confirmed, ended = (own for own in bench.messages if own["type"] == "vehicle")
+    assert (confirmed["direction"], ended["direction"], ended["zones"]) == (None, "in", ("yard",))
+    assert (ended["reads"], bench.lane.passages.counts["stop", "in"]) == (5, 1)
 
 
 def test_news_of_a_camera_is_not_held_up_for_ever_by_a_lack_of_workers(monkeypatch):

@@ -17,7 +17,7 @@ from hdtd.config import make_config
 from hdtd.errors import CommandError, UsageError
 from hdtd.events import journal, passages
 from hdtd.events.lists import Lists
-from hdtd.events.office import Office
+from hdtd.events.office import Office, OpenVehicle
 from hdtd.events.store import Query, Record, Store
 from hdtd.messages import Reporter
 from hdtd.metrics import CameraMetrics, Metrics
@@ -184,14 +184,16 @@ def test_a_webhook_gets_signed_events_in_order_through_an_outage_and_a_restart(t
         assert headers["Idempotency-Key"] == str(json.loads(body)["event_id"])
 
 
-def test_a_waiting_car_gets_another_access_only_if_a_sink_missed_the_last(tmp_path, monkeypatch):
+def test_only_a_sink_that_missed_a_waiting_cars_access_gets_another(tmp_path, monkeypatch):
     monkeypatch.setattr(passages, "ACCESS_SECONDS", 0.5)
     (tmp_path / "staff.csv").write_text("plate\nAB1\n")
     gate = {"source": "http://camera.example/", "access": {"lists": "staff"}}
     settings = {"cameras": {"gate": gate}, "lists": {"staff": {"file": tmp_path / "staff.csv"}}}
     waiting = Update([], [], present=[Presence(1, "AB1", frozenset(["AB1"]), (), None)])
-    with webhook() as receiver:
-        with Site(tmp_path, **hook(receiver, events=["access"]), **settings) as site:
+    with webhook() as receiver, webhook() as sound:
+        hooks = hook(receiver, events=["access"])
+        hooks["webhooks"]["sound"] = {"url": sound.url, "secret": SECRET, "events": ["access"]}
+        with Site(tmp_path, **hooks, **settings) as site:
             camera, metrics = (
                 make_config(settings).cameras["gate"],
                 CameraMetrics(site.metrics, "gate"),
@@ -205,7 +207,28 @@ def test_a_waiting_car_gets_another_access_only_if_a_sink_missed_the_last(tmp_pa
             receiver.status = 200
             until(lambda: lane.take(waiting, 0) or receiver.taken)
             lane.take(waiting, 0)
-        assert len(receiver.taken) == 1
+
+    assert [event["only_for"] for event in receiver.events()] == [["webhooks.barrier"]]
+    assert len(sound.taken) == [event["type"] for event in site.published].count("access") == 1
+
+
+@pytest.mark.parametrize(("minutes", "granted"), [(9, True), (11, False)])
+def test_a_sink_that_is_back_after_long_does_not_open_for_a_parked_car(minutes, granted):
+    first = int(1e6 * (time.time() - 60 * minutes))
+
+    assert OpenVehicle({}, first, {"mqtt"}).may_be_granted == granted
+
+
+def test_a_vehicle_ends_if_its_camera_is_gone_from_the_next_run(tmp_path):
+    with Site(tmp_path) as site:
+        site.reporter.vehicle(Vehicle(1, "confirmed", "AB1", 0.99, 0, 0, 3))
+    runs = []
+    for _ in range(2):
+        with Site(tmp_path, cameras={"yard": {"source": "http://camera.example/"}}) as site:
+            runs.append(site.published)
+
+    (ended,), later = runs
+    assert (ended["camera"], ended["state"], ended["text"], later) == ("gate", "ended", "AB1", [])
 
 
 def test_events_that_were_evicted_before_a_sink_took_them_are_reported(tmp_path, caplog):

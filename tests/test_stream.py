@@ -121,7 +121,7 @@ def test_a_standing_plate_is_read_again_only_when_touched_or_after_a_second():
     assert [plate.text for plate in stream.observe(1.3, []).results] == ["AB123CD"]
     assert stream.plan(2.2, SIZE, elsewhere).expected
     stream.observe(2.2, [read("AB123CD")])
-    assert stream.plan(2.3, SIZE, [(110, 110, 8, 8)]).expected
+    assert stream.plan(2.3, SIZE, [(230, 110, 8, 8)]).expected, "the search would clip it"
     assert stream.observe(2.3, []).results == []
 
 

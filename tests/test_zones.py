@@ -5,7 +5,7 @@ import pytest
 
 from hdtcore import Layout, Line, ParameterError, Stream, Zone
 from scenery import read
-from stepping import Player, life
+from stepping import SIZE, Player, life
 
 CAR = "ABC1234"
 GATE = Layout(lines=[Line("gate", (0.2, 0.5), (0.8, 0.5))])
@@ -137,3 +137,51 @@ def test_a_resumed_vehicle_is_not_counted_again():
         update = after.show(at(y))
 
     assert (after.crossings, update.present[0].direction) == ([], "in")
+
+
+def test_a_resumed_vehicle_that_went_back_unseen_has_no_direction():
+    before, after = Player(layout=GATE), Player(layout=GATE)
+    before.show(at(420))
+    before.show(at(560))
+    after.stream.resume(before.events)
+
+    assert after.show(at(400), frames=2).present[0].direction is None
+    assert after.show(at(560)).present[0].direction == "in"
+
+
+@pytest.mark.parametrize(
+    ("line", "direction"),
+    [
+        (GATE.lines[0], "in"),
+        (Line("gate", (0.1, 0.45), (0.9, 0.45)), "in"),
+        (Line("gate", (0.2, 0.7), (0.8, 0.7)), None),
+        (Line("gate", (0.8, 0.5), (0.2, 0.5)), None),
+    ],
+)
+def test_a_crossing_outlives_new_settings_while_the_car_is_beyond_the_line(line, direction):
+    player = Player(layout=GATE)
+    for y in (400, 420, 500, 580):
+        player.show(at(y))
+
+    player.stream.adjust(formats=(), layout=Layout([Zone("bay", square(0, 0, 1, 1))], [line]))
+
+    (car,) = player.show(at(580)).present
+    assert (car.id, car.zones, car.direction, directions(player)) == (
+        1,
+        ("bay",),
+        direction,
+        ["in"],
+    )
+
+
+@pytest.mark.parametrize("start", range(100, 160, 20))
+def test_no_pause_hides_the_one_frame_in_which_a_plate_is_beyond_a_line(start):
+    stream, crossings, looked_at = Stream("plates", layout=GATE), [], -1
+    for frame, y in enumerate(range(start + 5, 520, 20)):
+        pts = frame / 30
+        if pts - looked_at >= stream.pause:
+            looked_at = pts
+            stream.plan(pts, SIZE, [(0, 0, *SIZE)])
+            crossings += stream.observe(pts, [at(y)]).crossings
+
+    assert [crossing.direction for crossing in crossings] == ["in"]

@@ -28,7 +28,7 @@ _STALE_SECONDS = 5.0
 _LEAST_PATIENCE_SECONDS, _MOST_PATIENCE_SECONDS = 3.0, 30.0
 _STRIKES = 3
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 10.0, 300.0
-_TRACKING = ("smoothing", "formats", "zones", "lines")
+_FORGETTING = 0.999  # a frame; a slow full search is remembered through the quick frames after it
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +70,10 @@ class Lane:
         self._refusal: wire.Refusal | None = None
         self._next_frame = self._attempts = self._strikes = 0
         self._last_frame, self._size = -1, (0, 0)
-        self._resting_until, self._throttle = -math.inf, Throttle()
-        self._behind = False  # a frame was lost, so a tick would repeat stale results
-        self._begin_tracking()
-        metrics.expect_reads(camera.reads_plates)
+        self._resting_until, self._throttle, self._slowest = -math.inf, Throttle(), 0.0
+        self._behind = False  # a frame and its changes were lost, so the results are stale
+        self._make_streams(plates=None)
+        self._begin_passages()
         metrics.in_flight.set_function(self._count_in_flight)
 
     @property
@@ -108,23 +108,20 @@ class Lane:
     def reconfigure(self, camera: Camera, models: Models) -> bool:
         """Take new settings while no frame is in flight. Say whether capture must start again.
 
-        A live camera's confirmed vehicles stay open, as through a restart of the daemon.
+        Its plates keep their tracks, or through a new connection its confirmed vehicles do.
         """
         old, orders = self.camera, self.capture_orders()
         moved = camera.feed != old.feed
-        retrack = moved or models != self.models
-        retrack |= any(getattr(camera, own) != getattr(old, own) for own in _TRACKING)
-        if retrack:
-            self.end_tracks(for_good=not old.source.live)
-        self.camera, self.models, self.held = camera, models, False
-        self.passages.camera, self._reporter.replay = camera, not camera.source.live
-        if retrack:
-            earlier = self.passages
-            self._begin_tracking()
-            self.passages.carry_counts(earlier)
-            self._behind = True
+        if camera.source.live != old.source.live or camera.reads_plates != old.reads_plates:
+            self.end_tracks()
+        other_parsers = (models, camera.smoothing) != (self.models, old.smoothing)
+        self.camera, self.models, self.held, self._behind = camera, models, False, True
+        self._reporter.replay = not camera.source.live
+        self.passages.adopt(camera)
+        if other_parsers:
+            self._make_streams(plates=self._plates)
         if camera.reads_plates != old.reads_plates:
-            self.metrics.expect_reads(camera.reads_plates)
+            self._begin_passages()
         if self.capture_orders() == orders:
             return False
         if moved:
@@ -180,6 +177,8 @@ class Lane:
         assert waiting.pixels is not None
         self._in_flight, self.served_at = waiting.header, time.monotonic()
         stamp, changes = waiting.header.stamp, waiting.header.changes or ()
+        if self._behind:
+            changes = ((0, 0, stamp.width, stamp.height),)
         if stamp.frame <= self._last_frame:  # a file has looped
             self.end_tracks()
         elif self._last_frame >= 0 and self._size != (stamp.width, stamp.height):
@@ -207,6 +206,8 @@ class Lane:
         self._last_frame = -1
         for stream in self._streams.values():
             self.passages.report(stream.end() if for_good else stream.interrupt())
+        if for_good:
+            self.passages.give_up_on_unclaimed()
 
     def close(self, reason: str, *, for_good: bool) -> None:
         """Say goodbye. Unless it is for good, confirmed vehicles stay open for the next run."""
@@ -218,25 +219,31 @@ class Lane:
         """Publish the source's state."""
         self._reporter.status(self.status.state, self.status.reason)
 
-    def _begin_tracking(self) -> None:
-        camera, office = self.camera, self._office
-        self._streams = {
-            parser: Stream[Found](
-                kind,
-                smoothing=camera.smoothing,
-                formats=camera.formats,
-                layout=camera.layout,
-                first_track=office.first_tracks[self.name],
-            )
-            for parser, kind in camera.kinds.items()
+    @property
+    def _plates(self) -> Stream[Found] | None:
+        return next((own for own in self._streams.values() if own.kind == "plates"), None)
+
+    def _make_streams(self, *, plates: Stream[Found] | None) -> None:
+        """Make one for each parser, but keep that of the plates if it is given."""
+        smoothing, first_track = self.camera.smoothing, self._office.first_tracks[self.name]
+        self._streams: dict[str, Stream[Found]] = {
+            parser: plates
+            if plates and kind == "plates"
+            else Stream(kind, smoothing=smoothing, first_track=first_track)
+            for parser, kind in self.camera.kinds.items()
         }
-        plates = next((own for own in self._streams.values() if own.kind == "plates"), None)
-        self.passages = Passages(self.name, camera, plates, office, self._reporter, self.metrics)
+
+    def _begin_passages(self) -> None:
+        self.passages = Passages(
+            self.name, self.camera, self._plates, self._office, self._reporter, self.metrics
+        )
+        self.metrics.expect_reads(self.camera.reads_plates)
 
     def _observe(self, header: wire.Captured, parsed: wire.Parsed) -> None:
         self.metrics.parsed.inc()
         self._strikes = 0
-        self._set_patience(4 * (time.monotonic() - self.served_at))
+        self._slowest = max(_FORGETTING * self._slowest, time.monotonic() - self.served_at)
+        self._set_patience(4 * self._slowest)
         self.passages.prepare(header.stamp, parsed)
         updates = {
             name: self._streams[name].observe(header.stamp.pts, found)

@@ -1,5 +1,6 @@
 """One plate's way through a camera's zones and over its lines."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -63,6 +64,32 @@ class Passage:
         self._last: Step | None = None
         self._sides: dict[str, _Side] = {}
 
+    @property
+    def heading(self) -> str | None:
+        """The way of the latest crossing, unless the plate is back before that line.
+
+        It may have gone back unseen or round an end, or the line may have been drawn anew.
+        """
+        last = self.crossings[-1] if self.crossings else None
+        for line in self._layout.lines:
+            if last and last.line == line.name and (side := self._sides.get(line.name)):
+                return last.direction if last.direction == _way_to(side, line) else None
+        return None
+
+    @property
+    def clearance(self) -> float:
+        """How many plate widths the last sighting is from the nearest line."""
+        if (last := self._last) is None:
+            return math.inf
+        gaps = (abs(_against(line, last, last.size).imag) for line in self._layout.lines)
+        return min(gaps, default=math.inf) / last.width
+
+    def redraw(self, layout: Layout) -> None:
+        """Go on among other zones and lines. A line that moves past the plate is not crossed."""
+        kept = {line.name for line in layout.lines if line in self._layout.lines}
+        self._sides = {name: side for name, side in self._sides.items() if name in kept}
+        self._layout, self.zones_now = layout, ()
+
     def step(self, track: int, step: Step) -> list[Crossing]:
         """Take a sighting, and return the crossings since the last, in order."""
         self.zones_now = self._layout.zones_at(step.point)
@@ -94,28 +121,30 @@ class Passage:
 
     def _cross(self, track: int, line: Line, step: Step) -> Crossing | None:
         now = _against(line, step, step.size)
-        side = self._sides.setdefault(line.name, _Side(right=now.imag > 0))
-        if self._last is not None:
-            before = _against(line, self._last, step.size)
-            if (before.imag > 0) != (now.imag > 0):
-                share = before.imag / (before.imag - now.imag)
-                through = 0 <= before.real + share * (now.real - before.real) <= 1
-                time = self._last.time + share * (step.time - self._last.time)
-                side.through_at = time if through else None
+        last = self._last or step
+        before = _against(line, last, step.size)
+        side = self._sides.setdefault(line.name, _Side(right=before.imag > 0))
+        if (before.imag > 0) != (now.imag > 0):
+            share = before.imag / (before.imag - now.imag)
+            through = 0 <= before.real + share * (now.real - before.real) <= 1
+            side.through_at = last.time + share * (step.time - last.time) if through else None
         clear = abs(now.imag) > _MARGIN * step.width
         if (now.imag > 0) == side.right:
             side.clear |= clear
         elif side.clear or clear:
             side.right, side.clear = not side.right, clear
             if side.through_at is not None:
-                direction = line.forward if side.right else line.backward
-                return Crossing(track, line.name, direction, side.through_at)
+                return Crossing(track, line.name, _way_to(side, line), side.through_at)
         return None
 
     def _record(self, crossing: Crossing) -> bool:
         if new := not self.repeats(crossing):
             self.crossings.append(crossing)
         return new
+
+
+def _way_to(side: _Side, line: Line) -> str:
+    return line.forward if side.right else line.backward
 
 
 def _against(line: Line, step: Step, size: tuple[int, int]) -> complex:

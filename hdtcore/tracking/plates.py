@@ -57,8 +57,9 @@ class PlateTracker:
         """Return how long the next look can wait. A new or fast plate needs every frame."""
         if self.needs_pixels:
             return 0.0
+        # A plate may be in view for only one frame beyond a line, so look as it gets there.
         waits = [
-            track.course.seconds_to_move(_STRIDES[track.confirmed])
+            track.course.seconds_to_move(min(_STRIDES[track.confirmed], track.passage.clearance))
             for track in self._recent(time)
             if track.course
         ]
@@ -85,8 +86,16 @@ class PlateTracker:
         crossings, self._crossings = self._crossings, []
         return crossings
 
-    def let_rest(self, time: float, changes: Sequence[Box]) -> None:
-        """Spare the next frame's parse the standing plates that these changes do not touch."""
+    def redraw(self) -> None:
+        """Take the camera's new zones and lines."""
+        for track in self._tracks:
+            track.passage.redraw(self._camera.layout)
+
+    def let_rest(self, time: float, regions: Sequence[Box]) -> None:
+        """Spare the next frame's parse the standing plates that these regions do not touch.
+
+        A search would find the part of one that lies in its region, and read it less well.
+        """
         self._resting = [
             track
             for track in self._tracks
@@ -94,7 +103,7 @@ class PlateTracker:
             and track.is_still
             and track.course
             and time - track.read_at < _REREAD_SECONDS
-            and not any(shared_area(track.course.plate.box, box) for box in changes)
+            and not any(shared_area(track.course.plate.box, box) for box in regions)
         ]
 
     def expected(self, time: float) -> tuple[Corners, ...]:

@@ -86,8 +86,7 @@ class Stream(Generic[Result]):
         first_track: int = 1,
     ) -> None:
         self.origin = 0.0
-        self._formats = tuple(formats)
-        self._camera = Camera(layout or Layout(), self._formats)
+        self._camera = Camera(layout or Layout(), tuple(formats))
         self._plates = PlateTracker(self._camera, first_track)
         self._parser = None if isinstance(parser, str) else parser
         self.kind = kind = parser if isinstance(parser, str) else parser.kind
@@ -137,20 +136,20 @@ class Stream(Generic[Result]):
         margins = [grow(box, _REGION_MARGIN, _REGION_MARGIN) for box in changes]
         self._unsearched = merge_boxes(self._unsearched + margins)
         tracker = self._tracker
-        self._plates.let_rest(pts, changes)
-        expected = tracker.expected(pts)
+        self._plates.let_rest(pts, self._unsearched)
+        expected, formats = tracker.expected(pts), tuple(self._camera.formats)
         if changes:
             self._changed_at = pts
         patience = 1 if self._changed_at >= self._full_search_at else _PATIENCE_WHEN_STILL
         full_search_due = pts - self._full_search_at >= patience * tracker.full_search_seconds
         resting = tracker.follows_all(pts) and pts - self._search_at < tracker.region_search_seconds
         if resting and not full_search_due:
-            return Hints((), expected, self._formats)
+            return Hints((), expected, formats)
         regions, self._unsearched, self._search_at = tuple(self._unsearched), [], pts
         if full_search_due or sum(box[2] * box[3] for box in regions) > 0.7 * size[0] * size[1]:
             self._full_search_at = pts
-            return Hints(None, expected, self._formats)
-        return Hints(regions, expected, self._formats)
+            return Hints(None, expected, formats)
+        return Hints(regions, expected, formats)
 
     def observe(self, pts: float, results: Sequence[Result]) -> Update[Result]:
         """Take what the parser found in the frame that was planned last."""
@@ -168,6 +167,12 @@ class Stream(Generic[Result]):
             return self._update([])
         self._tracker.hold(pts)
         return self._update(self._tracker.expire(pts))
+
+    def adjust(self, *, formats: Sequence[Format], layout: Layout) -> None:
+        """Take other formats, zones and lines between two frames, and keep every track."""
+        self._camera.formats, self._camera.layout = tuple(formats), layout
+        self._plates.redraw()
+        self._gate = ChangeGate()  # so that all of the next frame is searched
 
     def end(self) -> list[Vehicle]:
         """End every track. The next frame may have any time; track numbers are not reused."""

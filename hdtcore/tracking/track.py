@@ -147,7 +147,7 @@ class Track:
 
     def event(self, state: Literal["confirmed", "ended"]) -> Vehicle:
         """Return the track's event."""
-        text = self._spell()[0]
+        text, crossings = self._spell()[0], tuple(self.passage.crossings)
         return Vehicle(
             id=self.number,
             state=state,
@@ -157,9 +157,9 @@ class Track:
             last_seen=self._last_seen,
             reads=self.reads,
             format=format_of(text, self._camera.formats),
-            direction=self._direction(),
+            direction=crossings[-1].direction if crossings else None,
             zones=tuple(self.passage.zones),
-            crossings=tuple(self.passage.crossings),
+            crossings=crossings,
         )
 
     def presence(self) -> Presence | None:
@@ -173,8 +173,8 @@ class Track:
         agreed = {fold(plate.text), *self._sure_texts} == {verdict.text}
         if not (clear and agreed) or self._changes.is_restless:
             return None
-        spellings, zones = self._spell(), self.passage.zones_now
-        return Presence(self.number, spellings[0], frozenset(spellings), zones, self._direction())
+        spellings, zones, heading = self._spell(), self.passage.zones_now, self.passage.heading
+        return Presence(self.number, spellings[0], frozenset(spellings), zones, heading)
 
     def shown(self, number: int, time: float | None = None) -> Plate:
         """Return the latest read under a track number, carried on to a time if one is given."""
@@ -214,6 +214,3 @@ class Track:
             reads, formats = self._fusion.reads, self._camera.formats
             self._spellings = spellings_of(self.reading.text, reads, formats)
         return self._spellings
-
-    def _direction(self) -> str | None:
-        return self.passage.crossings[-1].direction if self.passage.crossings else None

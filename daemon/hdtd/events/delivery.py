@@ -50,7 +50,7 @@ class Courier:
         outlet: Where to send.
         wanted: Which events.
         seconds_left: How long an event is still good for.
-        on_expiry: Told of each event that it could not send in that time.
+        on_expiry: Told its name and each event that it could not send in that time.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Courier:
         wanted: Callable[[Message], bool],
         *,
         seconds_left: Callable[[Message], float],
-        on_expiry: Callable[[Message], None],
+        on_expiry: Callable[[str, Message], None],
         journal: Journal,
         metrics: Metrics,
     ) -> None:
@@ -120,7 +120,7 @@ class Courier:
                 if lost := self._store.last_lost(self._cursor, batch[0]["event_id"] - 1):
                     log.error("%s: events up to %d left the store unsent", self.name, lost)
                 for message in batch:
-                    if self._wanted(message):
+                    if self._wanted(message) and self.name in message.get("only_for", [self.name]):
                         self._outcomes[self._deliver(message)].inc()
                     self._cursor = message["event_id"]
                 self._save()
@@ -135,7 +135,7 @@ class Courier:
 
     def _deliver(self, message: Message) -> str:
         if (seconds := self._seconds_left(message)) <= 0:
-            self._on_expiry(message)
+            self._on_expiry(self.name, message)
             return "expired"
         try:
             self._outlet.send(message, seconds)

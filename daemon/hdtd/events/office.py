@@ -4,8 +4,8 @@ import contextlib
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 from hdtd.config import Config
 from hdtd.errors import UsageError
@@ -17,12 +17,12 @@ from hdtd.events.mqtt import MqttOutlet
 from hdtd.events.privacy import Pseudonyms
 from hdtd.events.store import Query, Record, Sighting, Store
 from hdtd.events.webhooks import WebhookOutlet
-from hdtd.messages import Message, Sink
+from hdtd.messages import Message, Reporter, Sink
 from hdtd.metrics import Metrics
 
 SNAPSHOTS = "/api/snapshots/"
 _LAST_DELIVERY_SECONDS = 1.5
-_MOST_GRANTS = 60  # ten minutes of them, by when the driver has given up
+_WAITING_SECONDS = 600.0  # by when a driver has given up, and a car in view is only parked
 
 
 @dataclass(slots=True)
@@ -31,18 +31,20 @@ class OpenVehicle:
 
     Attributes:
         confirmed: Its event.
-        access: The id of its `access`, unless it has none or that expired before a sink took it.
-        grants: How many it has been given in this run.
+        access: The id of its first `access`, which is also that event's time in microseconds.
+        owed: The sinks whose `access` for it expired unsent. Couriers add to it.
     """
 
     confirmed: Message
     access: int | None = None
-    grants: int = 0
+    owed: set[str] = field(default_factory=set)
 
     @property
     def may_be_granted(self) -> bool:
-        """Whether an `access` would be news."""
-        return self.access is None and self.grants < _MOST_GRANTS
+        """Whether an `access` would be news to anyone."""
+        if self.access is None:
+            return True
+        return bool(self.owed) and time.time() - self.access / 1e6 < _WAITING_SECONDS
 
 
 class Office(contextlib.AbstractContextManager["Office"]):
@@ -95,20 +97,21 @@ class Office(contextlib.AbstractContextManager["Office"]):
         """Take a message, whose `snapshot` may be a JPEG. Return it as it may be shown."""
         if self.pseudonyms is not None:
             message = self.pseudonyms.conceal(message)
-        self.forward(topic, message)
-        return message
-
-    def forward(self, topic: str, message: Message) -> None:
-        """Do the same for a message that needs no concealing."""
         if message["type"] in ("vehicle", "access"):
             self._record(message)
-            return
-        if message["type"] == "status" and message["state"] == "ended" and self.journal is not None:
+        elif message["type"] == "status" and message["state"] == "ended" and self.journal:
             # A subscriber may stop listening at this, so it waits for the events before it.
             self._farewells.append((self.journal.last_id, topic, message))
             self._send_farewells()
         else:
             self._send(topic, message)
+        return message
+
+    def abandon(self, reporter: Reporter, confirmed: Iterable[Message]) -> None:
+        """End vehicles that an earlier run left open, and that will not be seen again."""
+        for event in confirmed:
+            ended = reporter.make("vehicle", event | {"state": "ended", "snapshot": None})
+            self._record(ended | {"replay": event["replay"]})
 
     def turn(self) -> None:
         """Do what is due. The hub calls this often."""
@@ -122,6 +125,10 @@ class Office(contextlib.AbstractContextManager["Office"]):
         if message["type"] != "access":
             return math.inf
         return self._deadlines.get(message["event_id"], 0.0) - time.monotonic()
+
+    def is_for_all(self, message: Message) -> bool:
+        """Say whether whoever listens may be sent a message now."""
+        return "only_for" not in message and self.seconds_left(message) > 0
 
     def _open_store_for(self, config: Config) -> None:
         needed = self._config.mqtt or any(own.reads_plates for own in config.cameras.values())
@@ -138,6 +145,9 @@ class Office(contextlib.AbstractContextManager["Office"]):
             journal.start()
             self.journal = journal
             self._start_couriers(journal)
+            for gone in self.open_vehicles.keys() - config.cameras.keys():
+                left = [own.confirmed for own in self.open_vehicles[gone].values()]
+                self.abandon(Reporter(gone, self.publish, replay=False), left)
             stack.callback(self.links.report, at_once=True)
             self._resources.push(stack.pop_all())
 
@@ -154,19 +164,22 @@ class Office(contextlib.AbstractContextManager["Office"]):
         assert self.journal is not None
         self.journal.keep(sighting)
 
-    def _note_expiry(self, access: Message) -> None:
-        """Let a vehicle that still waits be given another `access`. A courier calls this."""
-        vehicle = self.open_vehicles[access["camera"]].get(access["vehicle"])
-        if vehicle is not None and vehicle.access == access["event_id"]:
-            vehicle.access = None
+    def _note_expiry(self, sink: str, access: Message) -> None:
+        """Let a sink have another `access` for a vehicle that still waits. A courier calls this."""
+        if vehicle := self.open_vehicles.get(access["camera"], {}).get(access["vehicle"]):
+            vehicle.owed.add(sink)
 
     def _record(self, message: Message) -> None:
         assert self.journal is not None
         number = message["event_id"] = self.journal.next_id()
         open_vehicles = self.open_vehicles[message["camera"]]
         if message["type"] == "access":
-            if granted := open_vehicles.get(message["vehicle"]):
-                granted.access, granted.grants = number, granted.grants + 1
+            granted = open_vehicles.get(message["vehicle"])
+            if granted and granted.access is None:
+                granted.access = number
+            elif granted and granted.owed:  # a gate that took the first must not open again
+                message["only_for"] = sinks = sorted(granted.owed)
+                granted.owed.difference_update(sinks)
             now = time.monotonic()
             fresh = {event: end for event, end in self._deadlines.items() if end > now}
             self._deadlines = fresh | {
@@ -188,7 +201,7 @@ class Office(contextlib.AbstractContextManager["Office"]):
         self.journal.add(Record(message, crop_id, crop))
 
     def _release(self, message: Message) -> None:
-        if self.seconds_left(message) > 0:
+        if self.is_for_all(message):
             self._broadcast(f"{message['type']}/{message['camera']}/", message)
         for courier in self.couriers:
             courier.nudge()

@@ -13,7 +13,7 @@ from hdtcore.results import Presence
 from hdtd import wire
 from hdtd.camera import Camera
 from hdtd.events.office import Office
-from hdtd.messages import Message, Reporter
+from hdtd.messages import Reporter
 from hdtd.metrics import CameraMetrics
 
 ACCESS_SECONDS = 10.0
@@ -33,7 +33,6 @@ class Passages:
     """Turns a stream's updates into `vehicle` and `access` messages.
 
     Attributes:
-        camera: Its settings, which may be replaced by others with the same zones and lines.
         counts: Crossings in this run, by line and direction.
     """
 
@@ -46,17 +45,11 @@ class Passages:
         reporter: Reporter,
         metrics: CameraMetrics,
     ) -> None:
-        self._name, self.camera, self._stream = name, camera, stream
+        self._name, self._stream = name, stream
         self._office, self._reporter, self._metrics = office, reporter, metrics
         self.wants_crops = stream is not None and office.pseudonyms is None
-        ways = [
-            (line.name, way)
-            for line in camera.layout.lines
-            for way in (line.forward, line.backward)
-        ]
-        self.counts = Counter(dict.fromkeys(ways, 0))
-        for way in ways:
-            metrics.crossings(*way)
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self.adopt(camera)
         self._new_crops: dict[object, bytes] = {}
         self._crops: dict[int, _Crop] = {}
         self._spellings: dict[int, frozenset[str]] = {}
@@ -65,19 +58,28 @@ class Passages:
         self._first_frame_at: float | None = None
         # A recording starts again from its beginning, so what it left open is not coming back.
         if stream is None or not camera.source.live:
-            self._give_up_on_unclaimed()
+            self.give_up_on_unclaimed()
         elif office.pseudonyms is None:
             clear = [event for event in self._unclaimed if "key_id" not in event]
             stream.resume(list(map(_VEHICLE.validate_python, clear)))
             self._unclaimed = [event for event in self._unclaimed if "key_id" in event]
 
-    def carry_counts(self, earlier: "Passages") -> None:
-        """Go on counting the lines that the camera's earlier settings had too."""
-        for way, count in earlier.counts.items():
-            if way in self.counts:
-                self.counts[way] = count
-            else:
-                self._metrics.forget_way(*way)
+    def adopt(self, camera: Camera) -> None:
+        """Take the camera's settings. The lines that it had before keep their counts."""
+        self._rule, layout = camera.access, camera.layout
+        if self._stream is not None:
+            self._stream.adjust(formats=camera.formats, layout=layout)
+        ways = [(line.name, way) for line in layout.lines for way in (line.forward, line.backward)]
+        for way in self.counts.keys() - ways:
+            self._metrics.forget_way(*way)
+        for way in ways:
+            self._metrics.crossings(*way)
+        self.counts = Counter({way: self.counts[way] for way in ways})
+
+    def give_up_on_unclaimed(self) -> None:
+        """End the vehicles of an earlier run that the stream has not taken up."""
+        self._office.abandon(self._reporter, self._unclaimed)
+        self._unclaimed = []
 
     def prepare(self, stamp: wire.Stamp, parsed: wire.Parsed | None) -> None:
         """Take a frame, and its results unless it is a tick, before the stream does."""
@@ -92,7 +94,7 @@ class Passages:
             for found in parsed.results.values() if parsed else ():
                 self._claim([own for own in found if isinstance(own, Plate)])
             if time.monotonic() - self._first_frame_at > _RESUME_SECONDS:
-                self._give_up_on_unclaimed()
+                self.give_up_on_unclaimed()
 
     def take(self, update: Update[Any], latency: float) -> None:
         """Take what the stream made of that frame, which was captured so many seconds ago."""
@@ -133,7 +135,7 @@ class Passages:
             del self._crops[next(iter(self._crops))]
 
     def _consider_access(self, presence: Presence, latency: float) -> None:
-        rule, vehicle = self.camera.access, self._open.get(presence.id)
+        rule, vehicle = self._rule, self._open.get(presence.id)
         if (
             rule is None
             or vehicle is None
@@ -172,11 +174,3 @@ class Passages:
                         for own in back
                     ]
                 )
-
-    def _give_up_on_unclaimed(self) -> None:
-        for event in self._unclaimed:
-            ended: Message = self._reporter.make(
-                "vehicle", event | {"state": "ended", "snapshot": None}
-            )
-            self._office.forward(f"vehicle/{self._name}/", ended | {"replay": event["replay"]})
-        self._unclaimed = []

@@ -160,9 +160,9 @@ class Store:
         return None if row is None else bytes(row[0])
 
     def open_vehicles(self) -> list[tuple[Message, int | None]]:
-        """Return each `confirmed` event that has no `ended`, and the id of its last `access`."""
+        """Return each `confirmed` event that has no `ended`, and the id of its first `access`."""
         rows = self._db.execute(
-            "SELECT body, (SELECT max(events.id) FROM events WHERE (camera, vehicle, kind) = "
+            "SELECT body, (SELECT min(events.id) FROM events WHERE (camera, vehicle, kind) = "
             "(open.camera, open.vehicle, 'access')) "
             "FROM open_vehicles AS open JOIN bodies USING (id)"
         )

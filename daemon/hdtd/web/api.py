@@ -73,7 +73,7 @@ class Api:
             last = page[-1]["event_id"] if page else cursor
             # Past the newest event the cursor also passes the gaps, so that each is told once.
             lost = store.last_lost(cursor, last if more else math.inf)
-            fresh = [event for event in page if self._office.seconds_left(event) > 0]
+            fresh = [event for event in page if self._office.is_for_all(event)]
             return {
                 "events": fresh,
                 "cursor": last if more else max(last, lost),
@@ -103,7 +103,7 @@ class Api:
     async def stream(self, request: web.Request) -> web.StreamResponse:
         """Send each message but the frames' as it is published, and previews if asked."""
         with self._audience.listening(previews=request.query.get("previews") == "1") as listener:
-            return await listener.relay(request, lambda own: self._office.seconds_left(own) > 0)
+            return await listener.relay(request, self._office.is_for_all)
 
     async def _from_store(self, read: Callable[[Store], Answer]) -> Answer:
         if self._office.journal is None:
