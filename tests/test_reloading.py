@@ -8,7 +8,9 @@ import pytest
 
 from hdtcore.models.archive import write_archive
 from hdtd.config import make_config
+from hdtd.daemon import Daemon
 from hdtd.errors import UsageError
+from hdtd.events.office import Office
 from hdtd.reloading import needing_restart
 from hdtd.shards import Shard
 from roadside import live_camera
@@ -154,3 +156,21 @@ def test_shards_share_out_the_cameras_and_keep_links_whole():
 def test_an_impossible_shard_is_refused(text):
     with pytest.raises(UsageError, match="expected I/N"):
         Shard.parse(text)
+
+
+def test_sighup_cannot_kill_a_daemon_that_is_starting_or_stopping(tmp_path, monkeypatch):
+    handlers = []
+    for step in ("__init__", "__exit__"):
+
+        def spy(*arguments, usual=getattr(Office, step)):  # noqa: B008
+            handlers.append(signal.getsignal(signal.SIGHUP))
+            return usual(*arguments)
+
+        monkeypatch.setattr(Office, step, spy)
+    ports = {"publish": {"bind": "tcp://127.0.0.1:0"}, "http": {"bind": "127.0.0.1:0"}}
+    config = cameras("a", daemon={"state_dir": tmp_path}, **ports)
+
+    with Daemon(config, lambda: config):
+        pass
+
+    assert list(map(callable, handlers)) == [True, True]

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,12 +10,14 @@ import time
 import urllib.error
 from dataclasses import replace
 
+import msgpack
 import numpy as np
 import pytest
 import zmq
 
 from hdtcore import Hints
 from hdtd import wire
+from hdtd.commands.watch import subscription
 from hdtd.config import make_config
 from hdtd.errors import UsageError
 from hdtd.keys import ClientKeys, make_pairs, read_pair
@@ -273,9 +276,7 @@ def test_a_reload_takes_keys_away(site, impostor):
     peer.say(protocol.Hello((peer.digest,)))
     assert peer.hear(protocol.Verdict).refusal is None
 
-    for count, text in enumerate(
-        [re.sub(r"(worker|viewer)\.key", "stranger.key", settings), settings], 1
-    ):
+    for count, text in enumerate([settings.replace("worker.key", "stranger.key"), settings], 1):
         config.write_text(text)
         site.process.send_signal(signal.SIGHUP)
         until(lambda count=count: site.metrics()["hdtd_config_reloads_total"] == reloads + count)
@@ -283,7 +284,29 @@ def test_a_reload_takes_keys_away(site, impostor):
             peer.say(protocol.Hello((peer.digest,)))
             assert "no longer among" in peer.hear(protocol.Verdict).refusal
 
-    assert logged(site.log, r"need a restart: (\S+)") == "publish.clients"
+
+def test_a_subscriber_whose_key_is_removed_is_cut_off_and_the_others_come_back(keys, tmp_path):
+    listed = tmp_path / "clients"
+    listed.mkdir()
+    for name in ("viewer", "stranger"):
+        shutil.copy(keys / f"{name}.key", listed)
+    ports = table(keys, "publish", "tcp://127.0.0.1:0", "viewer") + HTTP
+    ports = ports.replace(f"{keys}/viewer.key", "clients")
+    settings = remote_only(keys) + camera("http://127.0.0.1:1/", parsers=["faces"])  # never opened
+    with (
+        daemon(tmp_path, settings, ports, keys=client_keys(keys, "viewer")) as running,
+        subscription(running.endpoint, [""], client_keys(keys, "stranger")) as removed,
+    ):
+        assert removed.poll(1000 * PATIENCE)
+        (listed / "stranger.key").unlink()
+        running.process.send_signal(signal.SIGHUP)
+        logged(running.log, "(reloaded)")
+        since = time.time()
+        running.wait_for("status", lambda own: own["published_at"] > since)
+
+        while removed.poll(200):
+            assert msgpack.unpackb(removed.recv_multipart()[1])["published_at"] < since
+        assert running.metrics()["hdtd_config_reload_ok"]
 
 
 def test_a_worker_follows_every_address_of_a_name(monkeypatch):

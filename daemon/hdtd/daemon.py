@@ -44,24 +44,29 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
     """
 
     def __init__(self, config: Config, read_again: Callable[[], Config] | None = None) -> None:
-        self._stopping = False
-        self._between_turns, self._publishing = threading.Lock(), threading.Lock()
+        self._stopping = self._hung_up = False
+        self._between_turns = threading.Lock()
         self._notifier, metrics = Notifier(), Metrics()
         with contextlib.ExitStack() as stack:
 
             def handle(number: int, handler: Callable[..., None]) -> None:
                 stack.callback(signal.signal, number, signal.signal(number, handler))
 
+            # These come first and so go last: no signal may cut short the storing of events.
             handle(signal.SIGINT, self._stop)
             handle(signal.SIGTERM, self._stop)
+            if read_again is not None:
+                handle(signal.SIGHUP, self._hang_up)
+            elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+                handle(signal.SIGHUP, self._stop)
             listener = stack.enter_context(listen(config.http))
             publisher = stack.enter_context(
                 Server(
                     zmq.PUB, config.publish, purpose="publish", most_bytes=_MOST_SUBSCRIPTION_BYTES
                 )
             )
-            self._publisher, self.endpoint = publisher.socket, publisher.endpoint
-            self._publisher.linger = _FLUSH_MILLISECONDS
+            self._publisher, self.endpoint = publisher, publisher.endpoint
+            publisher.socket.linger = _FLUSH_MILLISECONDS
             self._servers = {"publish": publisher}
             gateway = None
             if config.remote_workers is not None:
@@ -82,10 +87,6 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
                 metrics=metrics,
                 notifier=self._notifier,
             )
-            if read_again is not None:
-                handle(signal.SIGHUP, self._reloader.request)
-            elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
-                handle(signal.SIGHUP, self._stop)
             api = Api(config, self._hub, office, self._audience)
             self.url = stack.enter_context(
                 serving(config, listener, api, self._hub, metrics, self._between_turns)
@@ -109,6 +110,9 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
         hub, started = self._hub, False
         while not (self._stopping or hub.finished) and carry_on():
             hub.wait()
+            if self._hung_up:
+                self._hung_up = False
+                self._reloader.request()
             with self._between_turns:
                 hub.turn()
                 if started:
@@ -125,12 +129,15 @@ class Daemon(contextlib.AbstractContextManager["Daemon"]):
     def _stop(self, *_: object) -> None:
         self._stopping = True
 
+    def _hang_up(self, *_: object) -> None:
+        self._hung_up = True
+
     def _broadcast(self, topic: str, message: Message) -> None:
-        body = msgpack.packb(message)
-        with self._publishing:  # the store's thread sends events
-            if not self._publisher.closed:
-                self._publisher.send(topic.encode(), zmq.SNDMORE)
-                self._publisher.send(body)
+        body, socket = msgpack.packb(message), self._publisher.socket
+        with self._publisher.lock:  # the store's thread sends events
+            if not socket.closed:
+                socket.send(topic.encode(), zmq.SNDMORE)
+                socket.send(body)
         self._audience.tell(message)
 
 

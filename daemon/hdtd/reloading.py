@@ -55,8 +55,8 @@ class Reloader:
         self._wanted = False
         self._reading: Future[_Candidate] | None = None
 
-    def request(self, *_: object) -> None:
-        """Ask for a reload. A signal handler may call this."""
+    def request(self) -> None:
+        """Ask for a reload."""
         self._wanted = True
 
     def turn(self) -> None:
@@ -94,7 +94,7 @@ class Reloader:
         self._hub.adopt(config, candidate.models)
         for table, server in self._servers.items():
             if (section := getattr(config, table)) is not None and section.clients is not None:
-                server.clients = section.clients
+                server.admit(section.clients)
         self._last = config
         log.info(
             "reloaded; cameras: %d added, %d changed, %d removed",
@@ -102,12 +102,7 @@ class Reloader:
             sum(new[name] != old[name] for name in new.keys() & old.keys()),
             len(old.keys() - new.keys()),
         )
-        waiting = needing_restart(self._first, config)
-        # ZeroMQ cannot cut off one subscriber. Each message of a remote worker is checked again.
-        publisher = self._servers["publish"]
-        if publisher.admitted - publisher.clients:
-            waiting.append("publish.clients (a removed key may still be connected)")
-        if waiting:
+        if waiting := needing_restart(self._first, config):
             log.warning("these changes need a restart: %s", ", ".join(waiting))
         self._finish("needs_restart" if waiting else "applied")
 

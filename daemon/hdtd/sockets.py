@@ -4,6 +4,8 @@ import contextlib
 import errno
 import logging
 import socket as os_socket
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Self
@@ -21,6 +23,7 @@ from hdtd.sections import Section, base_folder, host_and_port, is_loopback
 
 log = logging.getLogger(__name__)
 
+_REBIND_SECONDS = 2.0
 _HANDSHAKE_FAULTS: dict[int, str] = {
     zmq.EVENT_HANDSHAKE_FAILED_AUTH: "this key is not among its clients",
     zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL: "one side uses keys, and the other does not",
@@ -111,8 +114,8 @@ class Server(contextlib.AbstractContextManager["Server"]):
         on_refusal: Called, on another thread, for each unlisted key.
 
     Attributes:
-        clients: The public keys that it admits. Replacing them affects new connections.
-        admitted: Those that have connected. Both sets are replaced and never changed.
+        clients: The public keys that it admits. The set is replaced and never changed.
+        lock: To be held while using a socket that several threads share.
     """
 
     def __init__(
@@ -125,7 +128,7 @@ class Server(contextlib.AbstractContextManager["Server"]):
         on_refusal: Callable[[], object] = lambda: None,
     ) -> None:
         self.clients = section.clients or frozenset()
-        self.admitted = frozenset[bytes]()
+        self.lock, self._purpose, self._admitted = threading.Lock(), purpose, frozenset[bytes]()
         self._on_refusal, self._throttle = on_refusal, Throttle()
         self.endpoint = section.bind
         with contextlib.ExitStack() as stack:
@@ -144,11 +147,32 @@ class Server(contextlib.AbstractContextManager["Server"]):
                 self.socket.router_mandatory, self.socket.hwm = True, 8
             if section.key is not None:
                 self.socket.curve_server, self.socket.curve_secretkey = True, section.key.secret
-            self._bind(purpose)
+            self._bind()
             self._resources = stack.pop_all()
 
     def __exit__(self, *_: object) -> None:
-        self._resources.close()
+        with self.lock:
+            self._resources.close()
+
+    def admit(self, clients: frozenset[bytes]) -> None:
+        """Change the clients, and cut off any subscriber that is no longer one.
+
+        ZeroMQ can only cut off all of them, and the rest connect again within a moment. A ROUTER's
+        owner checks the key of each message instead.
+        """
+        self.clients = clients
+        if self.socket.type != zmq.PUB or self._admitted <= clients:
+            return
+        log.warning("%s: a key was removed, so every subscriber must connect again", self.endpoint)
+        with self.lock:
+            self._admitted, deadline = frozenset(), time.monotonic() + _REBIND_SECONDS
+            self.socket.unbind(self.endpoint)
+            while time.monotonic() < deadline:  # another thread frees the address
+                with contextlib.suppress(AddressError):
+                    self._bind()
+                    return
+                time.sleep(0.002)
+            self._bind()
 
     def callback(self, _domain: str, key: bytes) -> bool:
         """Say whether a client may connect. pyzmq's authenticator asks by this name."""
@@ -157,11 +181,11 @@ class Server(contextlib.AbstractContextManager["Server"]):
             if self._throttle.allows():
                 log.warning("%s: refused the unlisted key %s", self.endpoint, key.decode())
             return False
-        self.admitted |= {key}
+        self._admitted |= {key}
         return True
 
-    def _bind(self, purpose: str) -> None:
-        endpoint = self.endpoint
+    def _bind(self) -> None:
+        endpoint, purpose = self.endpoint, self._purpose
         if endpoint.startswith("ipc://") and _is_taken(Path(endpoint.removeprefix("ipc://"))):
             raise AddressError(f"cannot {purpose} on {endpoint}: that path is already in use")
         self.socket.ipv6 = "[" in endpoint
