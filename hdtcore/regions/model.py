@@ -18,7 +18,7 @@ MAX_CLASSES = 64
 HIDDEN = (96, 48)
 
 _MAX_EDGES = 256
-_MAX_WEIGHT = 1e6  # far beyond any learned one, and too small to overflow float32
+_SANE = (-1e6, 1e6)  # far beyond any learned weight, and too small to overflow float32
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +69,10 @@ class RegionModel:
 def _appearance(archive: Archive, count: int) -> Network | Gaussians:
     if "means.npy" in archive.members:
         shape = (count, len(PLAIN_FEATURES))
-        whiteners = _weights(archive, "whiteners", (*shape, shape[1]))
-        return Gaussians(_weights(archive, "means", shape), whiteners)
+        whiteners = archive.array("whiteners", (*shape, shape[1]), _SANE)
+        return Gaussians(archive.array("means", shape, _SANE), whiteners)
     shapes = zip((*HIDDEN, count), np.add((FEATURES, *HIDDEN), 1).tolist(), strict=True)
-    layers = (_weights(archive, f"layer_{index}", shape) for index, shape in enumerate(shapes))
+    layers = (archive.array(f"layer_{index}", shape, _SANE) for index, shape in enumerate(shapes))
     return Network(tuple(layer.astype(np.float32) for layer in layers))
 
 
@@ -80,12 +80,5 @@ def _field(archive: Archive, count: int) -> Field:
     offsets = archive.array("offsets", (-1, 2))
     if len(offsets) > _MAX_EDGES or (np.abs(offsets) >= GRID[::-1]).any():
         raise ParameterError(f"expected at most {_MAX_EDGES} offsets, all within the grid")
-    potentials = _weights(archive, "potentials", (len(offsets), count, count))
-    return Field(offsets.astype(np.int64), potentials, _weights(archive, "biases", (count,)))
-
-
-def _weights(archive: Archive, name: str, shape: tuple[int, ...]) -> Floats:
-    values = archive.array(name, shape)
-    if (np.abs(values) > _MAX_WEIGHT).any():
-        raise ParameterError(f"expected {name} within {_MAX_WEIGHT:g} of 0")
-    return values
+    potentials = archive.array("potentials", (len(offsets), count, count), _SANE)
+    return Field(offsets.astype(np.int64), potentials, archive.array("biases", (count,), _SANE))
