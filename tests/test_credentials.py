@@ -104,7 +104,7 @@ def test_a_new_password_in_the_file_makes_a_new_camera(tmp_path):
         (tmp_path / "secret").write_text(password)
         return load(tmp_path, "rtsp://admin@camera/", password_file="secret")
 
-    assert with_password("old") == with_password("old\n") != with_password("new")
+    assert with_password("old") == with_password("old \n \n") != with_password("new")
 
 
 @pytest.mark.parametrize(

@@ -174,3 +174,11 @@ def test_sighup_cannot_kill_a_daemon_that_is_starting_or_stopping(tmp_path, monk
         pass
 
     assert list(map(callable, handlers)) == [True, True]
+
+
+def test_a_checked_camera_no_longer_needs_its_models_file(tmp_path):
+    write_archive(model := tmp_path / "own.hdt", "faces", {}, {})
+    own = make_config({"cameras": {"a": {"source": "0", "parsers": [str(model)]}}}).cameras["a"]
+    model.unlink()
+
+    assert list(own.kinds.values()) == ["faces"]

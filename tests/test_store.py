@@ -469,3 +469,13 @@ def test_an_event_that_the_broker_forbids_is_kept_until_it_is_allowed(tmp_path):
             until(lambda: len(events) == 2)
 
     assert [json.loads(own.payload)["state"] for own in events] == ["confirmed", "ended"]
+
+
+def test_sites_share_a_key_however_their_editors_save_it(tmp_path):
+    ids = set()
+    for encoding, ending in (("ascii", ""), ("utf-8-sig", "\r\n")):
+        (tmp_path / "key").write_bytes(f"{SECRET}{ending}".encode(encoding))
+        with Site(tmp_path, privacy={"pseudonymous": True, "key_file": tmp_path / "key"}) as site:
+            ids.add(site.office.pseudonyms.key_id)
+
+    assert len(ids) == 1

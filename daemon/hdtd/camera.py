@@ -180,8 +180,9 @@ class Camera(Section, frozen=True):
 
     @model_validator(mode="after")
     def _traffic_settings_fit(self) -> "Camera":
-        layout = self.layout
-        if (self.formats or layout.zones or layout.lines or self.access) and not self.reads_plates:
+        # This also settles `kinds` now: a model's file may be gone when a reload is applied.
+        layout, reads_plates = self.layout, self.reads_plates
+        if (self.formats or layout.zones or layout.lines or self.access) and not reads_plates:
             raise ValueError("countries, patterns, zones, lines and access need a parser of plates")
         if self.access is not None:
             expect_name(

@@ -1,7 +1,8 @@
-"""A camera's user name and password: where they are kept, and how they go into its URL."""
+"""Where secrets are kept, and how a camera's user name and password go into its URL."""
 
 import os
 import re
+import secrets
 import sys
 from pathlib import Path
 from urllib.parse import quote
@@ -23,9 +24,9 @@ def read_variable(name: str) -> str:
 
 
 def read_file(path: Path) -> str:
-    """Return a secret from a file of one line."""
+    """Return a secret from a file of one line, without the spaces that `echo` and editors leave."""
     try:
-        secret = path.read_text(encoding="utf-8-sig").strip("\n")
+        secret = path.read_text(encoding="utf-8-sig").strip()
     except OSError as error:
         raise ValueError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -33,6 +34,16 @@ def read_file(path: Path) -> str:
     if not secret or "\n" in secret:
         raise ValueError(f"{path}: expected one line, with the password alone")
     return secret
+
+
+def generated_file(path: Path) -> Path:
+    """Return the path of a private file with a random secret, which the first call makes."""
+    if not (path.exists() and path.stat().st_size):  # a full disk may have left it empty
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.touch(mode=0o600, exist_ok=False)
+        path.write_text(f"{secrets.token_hex(24)}\n")
+    return path
 
 
 def with_login(url: str, username: str | None, password: str | None) -> str:

@@ -1,11 +1,11 @@
 """The pseudonymous mode: a keyed hash in place of every plate and name, and no pictures."""
 
+import codecs
 import hmac
-import secrets
-from pathlib import Path
 
 from hdtcore.plates.alphabet import fold
 from hdtd.config import Config
+from hdtd.credentials import generated_file
 from hdtd.errors import UsageError
 from hdtd.messages import Message
 
@@ -27,8 +27,9 @@ class Pseudonyms:
         """Return a configuration's, making the key if it names none; or None if it is off."""
         if not config.privacy.pseudonymous:
             return None
-        path = config.privacy.key_file or _own_key(config.state_dir)
-        if len(key := path.read_bytes().strip()) < _FEWEST_KEY_BYTES:
+        path = config.privacy.key_file or generated_file(config.state_dir / KEY_NAME)
+        key = path.read_bytes().removeprefix(codecs.BOM_UTF8).strip()
+        if len(key) < _FEWEST_KEY_BYTES:
             raise UsageError(f"{path}: expected a key of {_FEWEST_KEY_BYTES} characters or more")
         return cls(key)
 
@@ -57,12 +58,3 @@ class Pseudonyms:
 
     def _hash(self, purpose: str, text: str) -> str:
         return hmac.digest(self._key, f"{purpose}:{text}".encode(), "sha256")[:10].hex().upper()
-
-
-def _own_key(state_dir: Path) -> Path:
-    path = state_dir / KEY_NAME
-    if not (path.exists() and path.stat().st_size):  # a full disk may have left it empty
-        state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        path.write_text(secrets.token_hex(32))
-    return path

@@ -1,11 +1,10 @@
 """A frame on the network: only the parts that its hints point to, as JPEG."""
 
-import math
-
 import cv2
 import numpy as np
 
 from hdtcore.arrays import Image
+from hdtcore.features.warping import crop
 from hdtcore.geometry import Box, bounding_box, grow, merge_boxes
 from hdtd import wire
 from hdtd.remote.protocol import Parcel, Patch
@@ -20,9 +19,8 @@ def cut(job: wire.Job, image: Image, quality: int) -> tuple[Patch, ...]:
     """Return what a worker needs of an image of one or three channels."""
     patches = []
     # The parsers that use colour compare an object with the whole of its ground.
-    for x, y, width, height in _places(job) if image.shape[2] == 1 else [_whole(job)]:
-        left, top = max(math.floor(x), 0), max(math.floor(y), 0)
-        part = image[top : max(math.ceil(y + height), 0), left : max(math.ceil(x + width), 0)]
+    for box in _places(job) if image.shape[2] == 1 else [_whole(job)]:
+        part, (left, top) = crop(image, box)
         if part.size:
             jpeg = cv2.imencode(".jpg", part, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
             patches.append(Patch(left, top, jpeg.tobytes()))

@@ -1,12 +1,11 @@
 """The token that opens the page and the API, and the cookies that stand for it in a browser."""
 
 import hmac
-import os
-import secrets
 import time
 from pathlib import Path
 
 from hdtd.config import Config
+from hdtd.credentials import generated_file
 from hdtd.errors import UsageError
 from hdtd.sections import host_and_port, is_loopback
 from hdtd.web.settings import check_token
@@ -36,9 +35,7 @@ class Token:
             return cls(read_token(http.token_file), str(http.token_file))
         if is_loopback(host_and_port(http.bind)[0]) and not http.allowed_hosts:
             return None
-        path = generated_token_path(config.state_dir)
-        if not (path.exists() and path.stat().st_size):
-            _generate(path)
+        path = generated_file(generated_token_path(config.state_dir))
         return cls(read_token(path), str(path))
 
     def matches(self, offered: str) -> bool:
@@ -67,13 +64,6 @@ class Token:
 def generated_token_path(state_dir: Path) -> Path:
     """Return where a token is kept if the daemon had to make one."""
     return state_dir / "http-token"
-
-
-def _generate(path: Path) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path.unlink(missing_ok=True)
-    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        print(secrets.token_hex(24), file=file)
 
 
 def read_token(path: Path) -> str:
