@@ -208,8 +208,8 @@ def test_a_daemon_starts_and_reads_on_a_disk_that_is_full(tmp_path, parser):
             source.picture = scene("KT-482-XA")
             unstored = running.wait_for("vehicle")
             filler.unlink()
-            source.picture = scene("BD-715-RN", centre=(200, 80))
-            stored = running.wait_for("vehicle", lambda own: own["text"] == "BD715RN")
+            source.picture = scene("XE-347-LT", centre=(200, 80))
+            stored = running.wait_for("vehicle", lambda own: own["text"] == "XE347LT")
             assert running.metrics()["hdtd_store_errors_total"] >= 1
 
     assert (unstored["text"], unstored["stored"], stored["stored"]) == ("KT482XA", False, True)
