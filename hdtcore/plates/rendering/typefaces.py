@@ -67,6 +67,11 @@ def _font_glyphs(rng: Rng, path: Path, *, one_width: bool) -> Typeface:
         x, _, width, _ = cv2.boundingRect(mask)
         size = (max(3, round(width * GLYPH_HEIGHT / len(mask))), GLYPH_HEIGHT)
         glyphs[character] = cv2.resize(mask[:, x : x + width], size, interpolation=cv2.INTER_AREA)
+    if (
+        rng.random() < 0.4
+    ):  # on many plates a 1 is a bare stroke, and only its place tells it from I
+        stem = np.count_nonzero(glyphs["T"][2 * GLYPH_HEIGHT // 3] > 127)
+        glyphs["1"] = np.full((GLYPH_HEIGHT, max(3, stem)), 255, np.uint8)
     if one_width:
         pitch = glyphs["H"].shape[1]
         for character in ALPHABET:
