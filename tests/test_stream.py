@@ -162,3 +162,13 @@ def test_rendered_traffic_gives_one_vehicle_for_each_car(parser, traffic):
 
     for state in ("confirmed", "ended"):
         assert [fold(event.text) for event in events if event.state == state] == traffic.texts
+
+
+def test_the_gate_ignores_a_shake_of_less_than_a_pixel():
+    gate, bars = ChangeGate(), np.tile(np.repeat(np.uint8([20, 235]), 26), (360, 13))[:, :640]
+    gate.check(bars, 0.0)
+
+    shaken = (0.7 * bars + 0.3 * np.roll(bars, 1, axis=1)).astype(np.uint8)
+
+    assert gate.check(shaken, 0.1) is None
+    assert gate.check(np.roll(bars, 4, axis=1), 0.2)

@@ -16,7 +16,7 @@ class Feed:
     """Keeps a capture process running, and passes what it says to the camera's lane."""
 
     def __init__(self, lane: Lane, supervisor: Supervisor, router: zmq.Socket[bytes]) -> None:
-        self.lane, self._router = lane, router
+        self.lane, self._router, self.has_begun = lane, router, False
         self.child = Child(supervisor, "hdtd.capture", lane.capture_orders)
         self.start_afresh()
 
@@ -50,6 +50,7 @@ class Feed:
 
     def supervise(self) -> bool:
         """Replace the process if it has died or hung. Say whether one has just started."""
+        self.has_begun = True
         if fate := self.child.reap():
             self._wishes = None
             self._deaths_since_frame += 1

@@ -166,7 +166,10 @@ class Hub:
         if not self._playing and self.pool.warm and self.workers_ready:
             self._playing = True
             log.info("ready; workers: %d", self.workers_ready)
-        if self._playing and [feed for feed in self._feeds.values() if feed.supervise()]:
+        # New cameras start one at a time: decoders that warm up together all drop frames.
+        feeds = [feed for feed in self._feeds.values() if feed.has_begun]
+        feeds += [feed for feed in self._feeds.values() if not feed.has_begun][:1]
+        if self._playing and [feed for feed in feeds if feed.supervise()]:
             self._speakers = {feed.child.identity: feed for feed in self._feeds.values()}
         self._dispatch()
 

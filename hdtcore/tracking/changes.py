@@ -15,7 +15,8 @@ _CELL = 8
 _MIN_DIFFERENCE = 6.0
 _NOISE_FACTOR = 6.5
 _FEWEST_CELLS, _MAX_BOXES = 4, 24
-_REACH = np.ones((5, 5), np.uint8)
+_SHAKE = 0.12  # of a cell
+_NEIGHBOURS, _REACH = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
 
 
 class ChangeGate:
@@ -39,19 +40,23 @@ class ChangeGate:
         cells = cv2.resize(sampled, (columns, rows), interpolation=cv2.INTER_AREA)
         changes: list[Box] = [(0, 0, width, height)]
         if self._reference is not None and self._shape == grey.shape:
-            changes = _changed_boxes(
-                cv2.absdiff(cells, self._reference), width / columns, height / rows
-            )
+            changes = _changed_boxes(cells, self._reference, width / columns, height / rows)
         if not (changes or insist or abs(pts - self._passed_at) >= REFRESH_SECONDS):
             return None
         self._reference, self._shape, self._passed_at = cells, grey.shape, pts
         return changes
 
 
-def _changed_boxes(difference: Image, cell_width: float, cell_height: float) -> list[Box]:
+def _changed_boxes(
+    cells: Image, reference: Image, cell_width: float, cell_height: float
+) -> list[Box]:
+    difference = cv2.absdiff(cells, reference)
     # Mean difference is the noise. The ceiling keeps what really moved from counting as much.
     noise = cv2.mean(cv2.threshold(difference, 4, 4, cv2.THRESH_TRUNC)[1])[0]
-    changed = (difference > max(_MIN_DIFFERENCE, _NOISE_FACTOR * noise)).view(np.uint8)
+    # A strong edge flickers in proportion, when the camera shakes by less than a pixel.
+    contrast = cv2.morphologyEx(reference, cv2.MORPH_GRADIENT, _NEIGHBOURS)
+    beyond = cv2.addWeighted(difference, 1, contrast, -_SHAKE, 0)
+    changed = (beyond > max(_MIN_DIFFERENCE, _NOISE_FACTOR * noise)).view(np.uint8)
     if cv2.countNonZero(changed) < _FEWEST_CELLS:
         return []
     # Compression and a shaking pole change a cell here and there, and nothing is that small.

@@ -24,11 +24,11 @@ RESUME_SECONDS = 30.0
 MAX_TRACKS = 256
 """Beyond this many, those unseen for longest end early."""
 
-_PATIENCE_READS = 5
+_FIRST_READS, _PATIENCE_READS = 3, 5
 _STEP = 0.03
 _REREAD_SECONDS = 0.9  # for a plate that stands, while nothing near it changes
-# The plate widths between two reads: each new view until it is confirmed, then enough to follow it.
-_STRIDES = {False: 0.3, True: 0.7}
+# The plate widths between two reads: fewer until it is confirmed, then enough to follow it.
+_STRIDES = {False: 0.5, True: 0.7}
 
 
 class PlateTracker:
@@ -48,14 +48,11 @@ class PlateTracker:
     @property
     def needs_pixels(self) -> bool:
         """Whether another read may confirm a plate."""
-        return any(
-            track.visible and not track.confirmed and track.reads < _PATIENCE_READS
-            for track in self._tracks
-        )
+        return self._has_unsure(_PATIENCE_READS)
 
     def pause(self, time: float) -> float:
         """Return how long the next look can wait. A new or fast plate needs every frame."""
-        if self.needs_pixels:
+        if self._has_unsure(_FIRST_READS):
             return 0.0
         # A plate may be in view for only one frame beyond a line, so look as it gets there.
         waits = [
@@ -194,6 +191,10 @@ class PlateTracker:
             if all(track.number != vehicle.id for track in self._tracks):
                 self._tracks.append(Track.resumed(vehicle, self._camera))
                 self._next_number = max(self._next_number, vehicle.id + 1)
+
+    def _has_unsure(self, reads: int) -> bool:
+        """Say whether a plate in view is unconfirmed, after fewer than so many reads."""
+        return any(own.visible and not own.confirmed and own.reads < reads for own in self._tracks)
 
     def _begin(self, time: float) -> Track:
         self._tracks.append(track := Track(self._next_number, self._camera, time))

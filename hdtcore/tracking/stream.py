@@ -209,7 +209,8 @@ class Stream(Generic[Result]):
 
     def _begin(self) -> None:
         self._gate = ChangeGate()
-        self._size, self.pause = (0, 0), 0.0
+        self._size = (0, 0)
+        self.pause = self._plates.region_search_seconds if self.kind == "plates" else 0.0
         self._pts = self._search_at = self._full_search_at = self._unseen_until = -math.inf
         self._unsearched, self._changed_at = [], -math.inf
 
