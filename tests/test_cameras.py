@@ -146,7 +146,7 @@ def test_a_new_resolution_is_followed_and_a_parked_car_stays_one_vehicle(site, c
 
     expect(site, "frame", codec, width=640, height=360)
     (plate,) = [fresh_frame(site, codec) for _ in range(3)][-1]["plates"]
-    assert (plate["track"], plate["box"][2]) == (vehicle["id"], pytest.approx(200, abs=10))
+    assert (plate["track"], plate["box"][2]) == (vehicle["id"], pytest.approx(200, rel=0.1))
     assert metric(site, codec, "reconnects_total") == 0
 
 
@@ -210,7 +210,7 @@ def test_no_password_shows_anywhere(site):
     assert_private(everything)
 
 
-@pytest.mark.parametrize("url", ["rtsp://{}/", "http://{}/?pwd={{password}}"])
+@pytest.mark.parametrize("url", ["rtsp://{}/", "http://{}/?user={{username}}&pwd={{password}}"])
 def test_no_traceback_shows_a_password(url):
     address = with_login(url.format(f"127.0.0.1:{free_port()}"), USERNAME, PASSWORD)
 

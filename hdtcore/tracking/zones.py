@@ -20,7 +20,7 @@ class Zone:
 
     def __post_init__(self) -> None:
         polygon = _checked(f"zone {self.name!r}", self.polygon)
-        if len(polygon) < 3 or np.linalg.matrix_rank(np.subtract(polygon, polygon[0])) < 2:
+        if len(polygon) < 3 or _hull_area(polygon) < 1e-7:
             raise ParameterError(
                 f"zone {self.name!r}: expected 3 points or more that enclose an area, got {polygon}"
             )
@@ -83,6 +83,10 @@ class Layout:
     def zones_at(self, point: Point) -> tuple[str, ...]:
         """Return the names of the include zones that hold a point."""
         return tuple(zone.name for zone in self.zones if not zone.exclude and zone.contains(point))
+
+
+def _hull_area(points: Sequence[Point]) -> float:
+    return cv2.contourArea(cv2.convexHull(np.array(points, np.float32)))
 
 
 def _checked(what: str, points: Sequence[Point]) -> tuple[Point, ...]:
