@@ -12,6 +12,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -48,12 +49,14 @@ def encode(frames: Iterable[Image], *, rate: int, keyframe_gap: int, codec: str 
     encoder.options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "22"}
     encoder.options[key] = f"keyint={keyframe_gap}:scenecut=0{more}"
     packets: list[bytes] = []
-    for index, frame in enumerate(frames):
-        if index == 0:
-            encoder.height, encoder.width = frame.shape
-        picture = av.VideoFrame.from_ndarray(frame, "gray")
-        picture.pts = index
-        packets += map(bytes, encoder.encode(picture))
+    # An encoder may leave its thread's x87 registers in MMX use, after which LAPACK gives NaN.
+    with ThreadPoolExecutor(1) as apart:
+        for index, frame in enumerate(frames):
+            if index == 0:
+                encoder.height, encoder.width = frame.shape
+            picture = av.VideoFrame.from_ndarray(frame, "gray")
+            picture.pts = index
+            packets += map(bytes, apart.submit(encoder.encode, picture).result())
     return Clip(codec, rate, (encoder.width, encoder.height), keyframe_gap, packets)
 
 
