@@ -2,7 +2,8 @@
 
     python benchmarks/cameras.py DATA
 
-Each camera plays a file at its own pace. Costs are taken from the moment that every camera is live.
+Each camera plays a file at its own pace. Drops and latency count from the first frame, and CPU time
+from the moment that every camera is live.
 """
 
 import contextlib
@@ -73,17 +74,14 @@ def measure(clip: Path, scene: str, cameras: int) -> list[object]:
             time.sleep(0.2)  # reading in batches takes little from the daemon's cores
             while socket.poll(0):
                 message = msgpack.unpackb(socket.recv_multipart()[1])
-                if message["type"] == "frame" and message["captured_at"] > began:
+                if message["type"] == "frame":
                     latencies.append(message["published_at"] - message["captured_at"])
                 elif message["type"] == "vehicle" and message["state"] == "confirmed":
                     confirmed[message["camera"]].add(message["text"])
         spent, after = _cpu_seconds(daemon) - spent, daemon.metrics()
         memory = sum(process.memory_full_info().pss for process in daemon.processes())
-    captured, dropped = (
-        after[name] - before[name]
-        for name in ("hdtd_frames_captured_total", "hdtd_frames_dropped_total")
-    )
-    cost = 1000 * spent / captured
+    captured, dropped = after["hdtd_frames_captured_total"], after["hdtd_frames_dropped_total"]
+    cost = 1000 * spent / (captured - before["hdtd_frames_captured_total"])
     complete = sum(texts >= MOVING for texts in confirmed.values())
     return [
         *(cameras, scene, f"{alone:.2f}", f"{cost:.2f}", f"{cost / alone:.2f}"),
