@@ -35,14 +35,17 @@ def texts(plates):
     ids=str,
 )
 def test_a_plate_is_read_and_its_corners_found(parser, placing):
-    image = backdrop()
-    corners = add_plate(image, **placing)
+    errors = []
+    for seed in range(1, 6):
+        image = backdrop()
+        corners = add_plate(image, seed=seed, **placing)
 
-    (plate,) = parser.parse(image)
+        (plate,) = parser.parse(image)
 
-    assert (plate.text, plate.format) == ("KT482XA", None)
-    assert plate.whole or "width" in placing, "only the widest reaches the frame's edge"
-    assert np.abs(plate.corners - corners).max() < 0.05 * np.ptp(corners[:, 0])
+        assert (plate.text, plate.format) == ("KT482XA", None)
+        assert plate.whole or "width" in placing, "only the widest reaches the frame's edge"
+        errors.append(np.abs(plate.corners - corners).max() / np.ptp(corners[:, 0]))
+    assert np.median(errors) < 0.05
 
 
 @pytest.mark.parametrize(

@@ -54,16 +54,16 @@ class Signs(NamedTuple):
 
 # Printed by `benchmarks/wholeness.py --fit`. A positive weighted sum of signs means hidden.
 HIDDEN_END = Signs(
-    constant=-0.67, root=-0.99, text_odds=-0.31, smallness=2.44, weaker_end=-1.42,
-    stronger_end=2.82, weaker_edge=-0.9, stronger_edge=-0.21, unlike_end=0.22, end_doubt=0.28,
-    shortness=1.2, under_five=1.11, pitch=1.24, one_row_aspect=-3.56, two_row_aspect=-4.7,
-    crossing_edge=2.83, broken_lines=2.01,
+    constant=-1.15, root=-1.15, text_odds=-0.21, smallness=3.05, weaker_end=-1.64,
+    stronger_end=2.29, weaker_edge=-0.13, stronger_edge=0.44, unlike_end=0.17, end_doubt=0.37,
+    shortness=1.42, under_five=0.82, pitch=1.17, one_row_aspect=-4.29, two_row_aspect=-5.63,
+    crossing_edge=2.52, broken_lines=2.01,
 )  # fmt: skip
 HIDDEN_ROW = Signs(
-    constant=-1.08, root=-0.89, text_odds=-0.36, smallness=1.85, weaker_end=-0.24,
-    stronger_end=0.44, weaker_edge=-1.48, stronger_edge=1.05, unlike_end=0.07, end_doubt=0.3,
-    shortness=1.84, under_five=3.73, pitch=-1.91, one_row_aspect=-3.43, two_row_aspect=0.0,
-    crossing_edge=1.53, broken_lines=0.4,
+    constant=-1.04, root=-1.01, text_odds=-0.38, smallness=1.39, weaker_end=-0.13,
+    stronger_end=-0.37, weaker_edge=-0.83, stronger_edge=1.55, unlike_end=0.06, end_doubt=0.2,
+    shortness=1.82, under_five=3.36, pitch=-2.09, one_row_aspect=-3.52, two_row_aspect=0.0,
+    crossing_edge=1.97, broken_lines=0.6,
 )  # fmt: skip
 
 _SIDES = [
