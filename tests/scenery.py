@@ -30,7 +30,9 @@ def add_plate(
     invert=False,
 ):
     """Paste a rendered plate, and return its true corners."""
-    plate = render_plate(np.random.default_rng(seed), TYPEFACES, design=design, text=text)
+    plate = render_plate(
+        np.random.default_rng(seed), TYPEFACES, design=design, text=text, standard=True
+    )
     own_width, own_height = side_lengths(plate.corners)
     flat = box_corners((-0.5, -0.5, 1, 1)) * (width, width * own_height / own_width)
     depth = 1 + flat[:, :1] * np.sin(np.radians(yaw)) / (6 * width)

@@ -142,7 +142,9 @@ def make_car(rng: Rng, lane: int, arrives: float) -> Car:
     design = pick(rng, ["long", "long", "medium", "short"])
     pattern = pick(rng, ["LL-DDD-LL", "DLD DDDD"] if design == "long" else ["LLL-DDDD"])
     text = texts.fill(rng, pattern).translate(str.maketrans("IOQ", "KPR"))
-    plate = render_plate(rng, make_typefaces(rng, stroked=1), design=design, text=text)
+    plate = render_plate(
+        rng, make_typefaces(rng, stroked=1), design=design, text=text, standard=True
+    )
     width, height = side_lengths(plate.corners)
     size = (_PLATE_WIDTHS[design], _PLATE_WIDTHS[design] * height / width)
     paste(

@@ -45,6 +45,7 @@ def render_plate(
     design: str | None = None,
     text: str | None = None,
     pictures: Sequence[Image] = (),
+    standard: bool = False,
 ) -> RenderedPlate:
     """Render a random plate.
 
@@ -54,10 +55,13 @@ def render_plate(
         design: "long", "medium", "short" or "stacked". Random by default.
         text: The registration, with the separators of `texts`. Random by default.
         pictures: Grey photographs to use as state graphics.
+        standard: Whether its lettering is as issued: never slanted, shrunk or worn away.
     """
     design = design or pick(rng, _DESIGNS)
     text = text or texts.registration(rng, design)
     press = _Press(rng, typefaces, _WIDTHS[design], between(rng, *_ASPECTS[design]))
+    if not standard:
+        press.take_liberties()
     if design == "short":
         boxes = [press.american(pictures)]
     elif design == "medium":
@@ -82,9 +86,14 @@ class _Press:
         if rng.random() < 0.17:
             self.ground, self.ink = self.ink, self.ground
         self.face = np.full((self.height, width), self.ground, np.float32)
-        # Where owners have plates made, the lettering may lean, or be small and wide.
+        self.slant, self.lettering, self.worn = 0.0, 1.0, False
+
+    def take_liberties(self) -> None:
+        """Perhaps slant or shrink the lettering, as where owners have plates made, or wear it."""
+        rng = self.rng
         self.slant = between(rng, 0.1, 0.35) if rng.random() < 0.05 else 0.0
         self.lettering = between(rng, 0.55, 0.9) if rng.random() < 0.08 else 1.0
+        self.worn = rng.random() < 0.15
 
     def european(self, rows: int) -> list[Box]:
         """Paint country bands and return the box of each row."""
@@ -165,7 +174,7 @@ class _Press:
             dx, dy = rng.integers(-2, 3, 2).tolist()
             paint(self.face, line.mask, (x + dx, y + dy, width, height), between(rng, 0, 255))
         mask = line.mask
-        if rng.random() < 0.15:  # paint wears off the raised characters, in patches or in flakes
+        if self.worn:  # paint wears off the raised characters, in patches or in flakes
             grain = pick(rng, [3, 5, 12])
             wear = rng.random((len(mask) // grain, mask.shape[1] // grain + 1), np.float32)
             left_on = (cv2.resize(wear, mask.shape[::-1]) * 5 - between(rng, 0, 1.3)).clip(0.15, 1)
