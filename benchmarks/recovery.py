@@ -90,11 +90,11 @@ def parsed_by_camera(daemon: Daemon) -> dict[str, float]:
 
 def overload(folder: Path) -> Iterator[list[object]]:
     """Yield a row for each camera of several that are too much for one worker."""
-    # Every frame shows a dozen plates that move fast, so that none can be passed over.
+    # Every frame shows two dozen plates that move fast, so that none can be passed over.
     cars = np.full((240, 320), 90, np.uint8)
     cv2.rectangle(cars, (80, 100), (240, 140), 230, cv2.FILLED)
     cv2.putText(cars, "KT482XA", (88, 131), cv2.FONT_HERSHEY_SIMPLEX, 1, 20, 2)
-    crowd = [np.roll(np.tile(cars, (3, 4)), 40 * index, axis=1) for index in range(160)]
+    crowd = [np.roll(np.tile(cars, (4, 6)), 128 * index, axis=1) for index in range(120)]
     settings = ""
     for index, rate in enumerate(RATES):
         write_clip(folder / f"{rate}.mp4", crowd, rate=rate)
