@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 2.0
 _SUPERVISION_SECONDS, _POLL_MILLISECONDS = 0.2, 100
 _STALL_SECONDS = 1.0
-_MOST_AT_ONCE = 64
+_MOST_AT_ONCE, _START_TOGETHER = 64, 4
 _READABLE = int(zmq.POLLIN)  # an enum's operators are slow
 
 
@@ -166,9 +166,10 @@ class Hub:
         if not self._playing and self.pool.warm and self.workers_ready:
             self._playing = True
             log.info("ready; workers: %d", self.workers_ready)
-        # New cameras start one at a time: decoders that warm up together all drop frames.
-        feeds = [feed for feed in self._feeds.values() if feed.has_begun]
-        feeds += [feed for feed in self._feeds.values() if not feed.has_begun][:1]
+        feeds = list(self._feeds.values())
+        if len(feeds) > _START_TOGETHER:  # more decoders, warming up at once, would all drop frames
+            waiting = [feed for feed in feeds if not feed.has_begun]
+            feeds = [feed for feed in feeds if feed.has_begun] + waiting[:1]
         if self._playing and [feed for feed in feeds if feed.supervise()]:
             self._speakers = {feed.child.identity: feed for feed in self._feeds.values()}
         self._dispatch()
