@@ -22,7 +22,7 @@ import msgpack
 import numpy as np
 
 import hdtcore
-from daemons import Daemon, run_daemon
+from daemons import run_daemon
 from hdtcore.arrays import Image
 from hdtd.commands.files import video_frames
 from hdtd.commands.watch import subscription
@@ -69,7 +69,7 @@ def measure(clip: Path, scene: str, cameras: int) -> list[object]:
     with run_daemon(settings) as daemon, subscription(daemon.endpoint, [""]) as socket:
         while daemon.metrics()["hdtd_source_up"] < cameras:
             time.sleep(0.1)
-        before, spent, began = daemon.metrics(), _cpu_seconds(daemon), time.time()
+        before, spent, began = daemon.metrics(), daemon.cpu_seconds(), time.time()
         while time.time() < began + frames / 25 + 0.5:
             time.sleep(0.2)  # reading in batches takes little from the daemon's cores
             while socket.poll(0):
@@ -78,7 +78,7 @@ def measure(clip: Path, scene: str, cameras: int) -> list[object]:
                     latencies.append(message["published_at"] - message["captured_at"])
                 elif message["type"] == "vehicle" and message["state"] == "confirmed":
                     confirmed[message["camera"]].add(message["text"])
-        spent, after = _cpu_seconds(daemon) - spent, daemon.metrics()
+        spent, after = daemon.cpu_seconds() - spent, daemon.metrics()
         memory = sum(process.memory_full_info().pss for process in daemon.processes())
     captured, dropped = after["hdtd_frames_captured_total"], after["hdtd_frames_dropped_total"]
     cost = 1000 * spent / (captured - before["hdtd_frames_captured_total"])
@@ -90,10 +90,6 @@ def measure(clip: Path, scene: str, cameras: int) -> list[object]:
         f"{memory / 2**20:.0f} MiB",
         f"{complete} of {cameras}" if "street" in scene else "",
     ]
-
-
-def _cpu_seconds(daemon: Daemon) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in daemon.processes())
 
 
 @contextlib.contextmanager

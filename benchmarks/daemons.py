@@ -13,6 +13,9 @@ from pathlib import Path
 from timing import HDTD  # isort: skip
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+
+ROLES = ("capture", "hub", "worker")
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _ADDRESSES = re.compile(r"publishing on (\S+), metrics at (\S+)/metrics")
@@ -32,17 +35,42 @@ class Daemon:
         with _DIRECT.open(self.url + path, timeout=10) as response:
             return bytes(response.read())
 
+    def samples(self) -> Iterator[Sample]:
+        """Yield every series of one scrape."""
+        for family in text_string_to_metric_families(self.get("/metrics").decode()):
+            yield from family.samples
+
     def metrics(self) -> dict[str, float]:
         """Return each metric's sum over its labels, and 0 for any other name."""
         totals: dict[str, float] = defaultdict(float)
-        for family in text_string_to_metric_families(self.get("/metrics").decode()):
-            for sample in family.samples:
-                totals[sample.name] += sample.value
+        for sample in self.samples():
+            totals[sample.name] += sample.value
         return totals
 
-    def processes(self) -> list[psutil.Process]:
-        """Return the hub and its children."""
-        return [self.process, *self.process.children()]
+    def processes(self, role: str | None = None) -> list[psutil.Process]:
+        """Return the hub and its children, or those of one role."""
+        found = []
+        for process in (self.process, *self.process.children()):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found += [process] * (role is None or self.role_of(process) == role)
+        return found
+
+    def role_of(self, process: psutil.Process) -> str | None:
+        """Return one of ROLES, or None for a child that has not started its module yet."""
+        if process is self.process:
+            return "hub"
+        words = process.cmdline()
+        return next((role for role in ROLES if f"hdtd.{role}" in words), None)
+
+    def cpu_seconds(self, role: str | None = None) -> float:
+        """Return the processor time that those processes have used so far."""
+        return sum(sum(process.cpu_times()[:2]) for process in self.processes(role))
+
+
+def heap_mebibytes(process: psutil.Process) -> float:
+    """Return its memory without mapped files, which are shared and may be evicted."""
+    memory = process.memory_info()
+    return float(memory.rss - memory.shared) / 2**20
 
 
 @contextlib.contextmanager

@@ -6,7 +6,6 @@ A real daemon with one worker plays rendered traffic. A result counts once a fra
 after the harm has been parsed and published.
 """
 
-import re
 import signal
 import statistics
 import sys
@@ -51,7 +50,7 @@ def next_frame(socket: zmq.Socket[bytes], after: float) -> Message:
 def time_recovery(daemon: Daemon, socket: zmq.Socket[bytes], module: str, harm: int) -> float:
     """Harm a child, and return the seconds until the next result."""
     next_frame(socket, time.time() + 1)
-    (victim,) = (own for own in daemon.process.children() if f"hdtd.{module}" in own.cmdline())
+    (victim,) = daemon.processes(module)
     began = time.time()
     victim.send_signal(harm)
     # A frame with nothing new in it needs no worker, so wait until one has been parsed.
@@ -83,9 +82,8 @@ def recoveries(clip: Path) -> Iterator[list[object]]:
 
 def parsed_by_camera(daemon: Daemon) -> dict[str, float]:
     """Return how many of each camera's frames a worker has parsed."""
-    series = r'^hdtd_frames_parsed_total\{camera="(.+)"\} (\S+)'
-    found = re.findall(series, daemon.get("/metrics").decode(), re.MULTILINE)
-    return {name: float(count) for name, count in found}
+    parsed = (own for own in daemon.samples() if own.name == "hdtd_frames_parsed_total")
+    return {sample.labels["camera"]: sample.value for sample in parsed}
 
 
 def overload(folder: Path) -> Iterator[list[object]]:

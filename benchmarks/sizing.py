@@ -10,18 +10,16 @@ import math
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from timing import table  # isort: skip
 from cameras import encode
-from daemons import Daemon, run_daemon
+from daemons import ROLES, heap_mebibytes, run_daemon
 from hdtd.commands.files import video_frames
 
 CAMERAS, CAMERAS_IN_SHARD, FRAMES_A_SECOND, LOAD = 1000, 20, 25, 0.7
 _PLAYING = 2
-_ROLES = ("capture", "hub", "worker")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,29 +40,20 @@ def measure(video: Path) -> tuple[dict[str, Cost], float]:
     with run_daemon(settings, workers=_PLAYING) as daemon:
         while (before := daemon.metrics())["hdtd_source_up"] < _PLAYING:
             time.sleep(0.2)
-        began, frames = _usage(daemon), 0.0
+        began, frames = {role: daemon.cpu_seconds(role) for role in ROLES}, 0.0
         while frames < wanted:
             time.sleep(2)  # a scrape costs the hub time
             after = daemon.metrics()
             frames = after["hdtd_frames_captured_total"] - before["hdtd_frames_captured_total"]
-        ended = _usage(daemon)
+        costs = {
+            role: Cost(
+                1000 * (daemon.cpu_seconds(role) - began[role]) / frames,
+                max(map(heap_mebibytes, daemon.processes(role))),
+            )
+            for role in ROLES
+        }
     dropped = after["hdtd_frames_dropped_total"] - before["hdtd_frames_dropped_total"]
-    return {
-        role: Cost(1000 * (ended[role][0] - began[role][0]) / frames, ended[role][1])
-        for role in _ROLES
-    }, dropped / frames
-
-
-def _usage(daemon: Daemon) -> dict[str, tuple[float, float]]:
-    """Return each role's processor seconds so far, and the most MiB that one process holds."""
-    usage = defaultdict[str, tuple[float, float]](lambda: (0.0, 0.0))
-    for process in daemon.processes():
-        role = next((own for own in _ROLES if f"hdtd.{own}" in process.cmdline()), "hub")
-        seconds, most = usage[role]
-        memory = process.memory_info()  # less libraries, which a machine holds once
-        own = (memory.rss - memory.shared) / 2**20
-        usage[role] = seconds + sum(process.cpu_times()[:2]), max(most, own)
-    return usage
+    return costs, dropped / frames
 
 
 def size(costs: dict[str, Cost]) -> list[list[object]]:

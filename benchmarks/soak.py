@@ -27,9 +27,8 @@ from timing import HDTD, json_lines  # isort: skip
 import msgpack
 import psutil
 import zmq
-from prometheus_client.parser import text_string_to_metric_families
 
-from daemons import Daemon, run_daemon
+from daemons import Daemon, heap_mebibytes, run_daemon
 from hdtcore.plates.alphabet import fold
 from hdtd.commands.watch import subscription
 from hdtd.traffic import RATE, Traffic
@@ -54,19 +53,14 @@ class Watch:
 
     def children(self, kind: str) -> list[psutil.Process]:
         """Return the capture processes, or the workers."""
-        found = []
-        for child in self._daemon.process.children():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                found += [child] * (f"hdtd.{kind}" in child.cmdline())
-        return found
+        return self._daemon.processes(kind)
 
     def scrape(self) -> Counter[tuple[str, str]]:
         """Return each metric by its name and camera, and check that the frames add up."""
         totals = Counter[tuple[str, str]]()
-        for family in text_string_to_metric_families(self._daemon.get("/metrics").decode()):
-            for name, labels, value, *_ in family.samples:
-                if name.endswith(("_total", "_in_flight", "_up", "_ready")):
-                    totals[name.removeprefix("hdtd_"), labels.get("camera", "")] += int(value)
+        for name, labels, value, *_ in self._daemon.samples():
+            if name.endswith(("_total", "_in_flight", "_up", "_ready")):
+                totals[name.removeprefix("hdtd_"), labels.get("camera", "")] += int(value)
         self.scrapes += 1
         self.unbalanced += any(
             totals["frames_captured_total", name]
@@ -108,10 +102,7 @@ class Watch:
         groups = {f"spared {kind}": [own] for kind, own in self.spared.items()}
         groups |= {"hub": [self._daemon.process], "all": self._daemon.processes()}
         for name, group in groups.items():
-            # Without mapped files, whose eviction from the page cache could hide a leak.
-            sizes = [own.memory_info() for own in group]
-            megabytes = sum(size.rss - size.shared for size in sizes) / 2**20
-            self.usage[name, "MiB of heap"].append((progress, megabytes))
+            self.usage[name, "MiB of heap"].append((progress, sum(map(heap_mebibytes, group))))
             self.usage[name, "open files"].append((progress, sum(own.num_fds() for own in group)))
 
 

@@ -60,10 +60,12 @@ def daemon_cost(clip: Path, parsers: list[str]) -> Cost:
         while not daemon.metrics()["hdtd_workers_ready"]:
             time.sleep(0.05)
         seconds = time.perf_counter() - began
-        cpu_seconds = sum(sum(process.cpu_times()[:2]) for process in daemon.processes())
+        cpu_seconds = daemon.cpu_seconds()
         while daemon.metrics()["hdtd_frames_parsed_total"] < 3:
             time.sleep(0.05)
-        memory = (f"{_role(own)} {own.memory_info().rss / 1e6:.0f}" for own in daemon.processes())
+        memory = (
+            f"{daemon.role_of(own)} {own.memory_info().rss / 1e6:.0f}" for own in daemon.processes()
+        )
         return Cost(seconds, cpu_seconds, ", ".join(memory))
 
 
@@ -100,11 +102,6 @@ def startup_rows(*, cold: bool = False) -> list[tuple[str, ...]]:
 def _median(measure: Callable[[], Cost]) -> Cost:
     seconds, cpu_seconds, memories = zip(*(measure() for _ in range(_REPEATS)), strict=True)
     return Cost(statistics.median(seconds), statistics.median(cpu_seconds), memories[-1])
-
-
-def _role(process: psutil.Process) -> str:
-    modules = [word for word in process.cmdline() if word.startswith("hdtd.")]
-    return modules[0].removeprefix("hdtd.") if modules else "hub"
 
 
 if __name__ == "__main__":
