@@ -104,11 +104,12 @@ class PlateParser:
         """Run every kernel once."""
         blank = np.zeros(PlateWindow.SHAPE, np.uint8)
         self.parse(blank)
-        self.outliner(np.zeros_like(self._parts(blank[None])[0]))
+        maps = np.zeros_like(self._parts(blank[None])[0])
+        self.outliner(maps)
         cv2.putText(blank, "AB123", (4, 44), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 255, 2)
         read = self._reader(blank, image_corners(blank.shape), 1)
         combine(read.looks, (Format("any", "?{1,9}"),))
-        warm_up_signs(self._parts(blank[None])[0], blank)
+        warm_up_signs(maps, blank)
 
     def finds(self, image: Image, hints: Hints) -> list[Find]:
         """Return everything in a grey image that was worth reading, before any is refused."""

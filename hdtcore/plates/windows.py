@@ -5,12 +5,12 @@ from typing import Self
 from hdtcore.arrays import Floats
 from hdtcore.geometry import bounding_box, box_centre, side_lengths
 from hdtcore.hdt.windows import Window
+from hdtcore.plates.edges import extent_of
 
 
 def plate_size(corners: Floats) -> float:
-    """Return one length for long and square plates alike: the width, or 1.5 times the height."""
-    width, height = side_lengths(corners)
-    return max(width, 1.5 * height)
+    """Return the extent of the plate with these corners."""
+    return extent_of(*side_lengths(corners))
 
 
 class PlateWindow(Window):

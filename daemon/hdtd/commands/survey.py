@@ -119,8 +119,8 @@ def survey(source: Source, seconds: float, find_plates: FindPlates | None) -> Su
 
     with contextlib.closing(read_frames(source, hear)) as frames:
         for frame in frames:
-            decoded_at, (height, width) = time.monotonic(), frame.luma.shape
-            seen.size, seen.frames, seen.seconds = (width, height), frame.index + 1, frame.pts
+            decoded_at = time.monotonic()
+            seen.size, seen.frames, seen.seconds = frame.size, frame.index + 1, frame.pts
             if frame.original.key_frame:
                 seen.keyframes.append(frame.pts)
             if find_plates and seen.plate_widths is not None and frame.pts >= look_at:

@@ -73,10 +73,6 @@ Message = Hello | Verdict | Parcel | Answer | Goodbye
 _CODEC = wire.Codec[Message](Message)
 
 
-class VersionError(wire.WireError):
-    """The peer speaks another version of the protocol."""
-
-
 def encode(message: Message) -> list[bytes]:
     """Return a message's ZeroMQ frames."""
     return [VERSION, _CODEC.encode(message)]
@@ -86,7 +82,7 @@ def decode(frames: list[bytes]) -> Message:
     """Return the checked message in some frames, or raise WireError."""
     if frames[0] != VERSION:
         theirs = frames[0][:16].decode(errors="replace")
-        raise VersionError(f"the protocols differ: {theirs!r} was sent to {VERSION.decode()!r}")
+        raise wire.WireError(f"the protocols differ: {theirs!r} was sent to {VERSION.decode()!r}")
     if len(frames) != 2:
         raise wire.WireError(f"expected a message of two parts, got {len(frames)}")
     return _CODEC.decode(frames[1])

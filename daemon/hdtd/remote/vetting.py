@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from hdtcore import Face, Object, Plate, Region
+from hdtcore.faces.markup import LANDMARKS
 from hdtcore.plates.alphabet import ALPHABET, MAX_CHARACTERS
 from hdtcore.results import Found
 from hdtd import wire
@@ -14,7 +15,6 @@ MOST_RESULTS = 1024
 _MOST_CANDIDATES = 64
 _MOST_CROP_BYTES = 2**18
 _FURTHEST = 1e6
-_LANDMARKS = 68
 _TEXT = re.compile(f"[{ALPHABET}]{{1,{MAX_CHARACTERS}}}")
 _TYPES = {"plates": Plate, "faces": Face, "objects": Object, "regions": Region}
 
@@ -61,7 +61,7 @@ def _is_possible(found: Found) -> bool:
         return _within(itertools.chain(*found.boundary, *parts))
     measures = (found.yaw, found.pitch, found.roll, found.mouth_open, *found.eyes_open)
     return (
-        len(found.landmarks) == len(found.visible) == _LANDMARKS
+        len(found.landmarks) == len(found.visible) == LANDMARKS
         and _within(itertools.chain(measures, found.position, *found.landmarks, *found.alignment))
         and _has_extent(found)
     )
@@ -69,7 +69,7 @@ def _is_possible(found: Found) -> bool:
 
 def _has_extent(face: Face) -> bool:
     """Say whether its points are apart, as measuring it divides by their distances."""
-    return len({(round(x, 1), round(y, 1)) for x, y in face.landmarks}) > _LANDMARKS / 2
+    return len({(round(x, 1), round(y, 1)) for x, y in face.landmarks}) > LANDMARKS / 2
 
 
 def _within(values: Iterable[float], least: float = -_FURTHEST, most: float = _FURTHEST) -> bool:
