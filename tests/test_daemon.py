@@ -40,6 +40,18 @@ def test_the_daemon_and_parse_agree_on_a_file(tmp_path):
     ]
 
 
+def test_a_still_scene_with_b_frames_has_a_message_for_each_frame_and_wakes_for_a_car(tmp_path):
+    frames = [backdrop()] * 125 + [scene(centre=(200 + 4 * step, 150)) for step in range(25)]
+    write_clip(tmp_path / "a.mp4", frames, rate=25, bf=3, b_strategy=0)
+
+    with daemon(tmp_path, camera("a.mp4")) as running:
+        running.wait_for("status", lambda message: message["state"] == "ended")
+
+    shown = [(m["frame"], m["pts"]) for m in running.messages if m["type"] == "frame"]
+    assert [own for own in shown if 75 <= own[0] < 125] == [(n, n / 25) for n in range(75, 125)]
+    assert {m["text"] for m in running.messages if m["type"] == "vehicle"} == {"KT482XA"}
+
+
 def test_two_cameras_publish_and_are_scraped_and_watched(tmp_path, clip, traffic):
     with daemon(
         tmp_path, camera(clip, "cam1", loop=True) + camera(clip, "cam10", loop=True)

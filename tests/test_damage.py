@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from hdtd.capture import Connection
 from hdtd.damage import LiveDecoder
+from hdtd.decoding import read_frames
 from hdtd.frames import Frame
 from hdtd.freezing import FreezeClock
 from hdtd.h264 import FrameCounter
-from hdtd.sources import SourceError
+from hdtd.sources import Source, SourceError
 from rtsp import encode
 
 _WALL = cv2.resize(np.random.default_rng(0).integers(0, 255, (12, 40), np.uint8), (400, 96))
@@ -65,6 +66,32 @@ def test_a_sound_stream_loses_nothing_and_a_gap_costs_up_to_the_next_keyframe(en
         numbers = shown(data, lost)
         assert 20 < len(numbers) < 60 - len(lost) or numbers[0] >= 20
         assert numbers[-20:] == list(range(40, 60))
+
+
+@pytest.mark.parametrize("kind", ["file", "stream"])
+@pytest.mark.parametrize(
+    ("encoder", "parameters", "least", "most"),
+    [
+        ("libx264", "bframes=3:b-adapt=0:b-pyramid=normal", 10, 30),
+        ("libx264", "bframes=2:b-adapt=0:b-pyramid=none:open-gop=1", 10, 40),
+        ("libx264", "bframes=16:b-adapt=0:b-pyramid=none", 1, 20),
+        ("libx264", "bframes=3:b-adapt=0:interlaced=1", 0, 3),
+        ("libx264", "bframes=0", 0, 0),
+        ("libx265", "bframes=3:b-adapt=0:log-level=none:pools=none", 0, 0),
+    ],
+)
+def test_sparing_keeps_every_frames_number_and_time_and_spoils_no_picture(
+    tmp_path, kind, encoder, parameters, least, most
+):
+    (path := tmp_path / "pan.ts").write_bytes(transport_stream(encoder, parameters))
+    source, rng = Source(kind, str(path)), np.random.default_rng(0)
+
+    whole = list(read_frames(source))
+    frames = list(read_frames(source, is_idle=lambda: rng.random() < 0.85))
+
+    assert [(own.index, own.pts) for own in frames] == [(own.index, own.pts) for own in whole]
+    assert least <= sum(own.spared for own in frames) <= most
+    assert all(own.spared or (own.grey == whole[own.index].grey).all() for own in frames)
 
 
 def test_a_frame_rate_that_changes_is_no_damage():

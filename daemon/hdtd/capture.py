@@ -77,6 +77,7 @@ class Capture:
         self._gate, self._freeze = ChangeGate(), FreezeClock()
         self._wishes = Insist(pixels=False, previews=False)
         self._previewed_at = self._stirred_at = -math.inf
+        self._is_still = False
         self._state: State = "connecting"
         self._connection = Connection(time.monotonic())
 
@@ -117,7 +118,7 @@ class Capture:
     def _follow_once(self) -> None:
         source = self._orders.source
         self._hub.vouch(_PERMISSION_SECONDS if source.kind == "webcam" else _STUCK_SECONDS)
-        with contextlib.closing(read_frames(source, self._hear_packet)) as frames:
+        with contextlib.closing(read_frames(source, self._hear_packet, self._is_idle)) as frames:
             for frame in frames:
                 self._hub.refusal = None
                 due = self._connection.due(frame.pts, time.monotonic())
@@ -147,7 +148,7 @@ class Capture:
     def _play_once(self, first_frame: int) -> None:
         anchor = pts = step = 0.0
         self._hub.vouch(_STUCK_SECONDS)
-        for frame in read_frames(self._orders.source, self._hear_packet):
+        for frame in read_frames(self._orders.source, self._hear_packet, self._is_idle):
             pts, step = frame.pts, frame.pts - pts
             if frame.index < first_frame:
                 continue
@@ -167,6 +168,7 @@ class Capture:
         if first:
             self._gate = ChangeGate()
             self._report("live")
+        self._is_still = not first and frame.pts - self._stirred_at > _STILL_SECONDS
         now, start = time.monotonic(), self._orders.start_time
         captured_at = time.time() - (now - due) if start is None else start + frame.pts
         stamp = Stamp(frame.index, frame.pts, captured_at, *frame.size)
@@ -178,7 +180,7 @@ class Capture:
         if looking:
             changes = self._gate.check(frame.luma, frame.pts, insist=wishes.pixels)
         if changes or wishes.pixels:
-            self._stirred_at = frame.pts
+            self._stirred_at, self._is_still = frame.pts, False
         if looking or frame.original.key_frame:
             moved = bool(changes) and not first
             self._hub.frozen_seconds = self._freeze.seconds(frame, now, moved=moved)
@@ -191,18 +193,22 @@ class Capture:
             pixels = frame.colour() if self._orders.colour else frame.grey
             self._hub.send(Captured(stamp, due, tuple(changes), preview), pixels)
 
+    def _is_idle(self) -> bool:
+        """Say whether the scene has been still for a while, and only some frames are looked at."""
+        return self._is_still and self._wishes.pause > 0
+
     def _may_doze(self, frame: Frame) -> bool:
         """Say whether a frame's tick can wait for the next look.
 
         On a still scene, waking the hub costs more than all else but decoding.
         """
-        still = frame.pts - self._stirred_at > _STILL_SECONDS and not frame.original.key_frame
-        return still and not self._gate.is_due(frame.pts, self._wishes.pause)
+        wanted = frame.original.key_frame or self._gate.is_due(frame.pts, self._wishes.pause)
+        return frame.spared or (self._is_idle() and not wanted)
 
     def _report(self, state: State, reason: str | None = None) -> None:
         self._state = state
         if state != "live":
-            self._freeze, self._hub.frozen_seconds = FreezeClock(), 0.0
+            self._freeze, self._hub.frozen_seconds, self._is_still = FreezeClock(), 0.0, False
         self._hub.send(SourceState(state, reason))
 
 

@@ -1,6 +1,7 @@
 """Decoding any source to frames, with PyAV."""
 
 import errno
+import itertools
 import re
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -13,6 +14,7 @@ from hdtd import webcams
 from hdtd.damage import LiveDecoder
 from hdtd.frames import Frame
 from hdtd.sources import RefusedError, Source, SourceError
+from hdtd.sparing import Sparer
 
 TIMEOUT_SECONDS = 8.0
 """How long a live source may take to answer, or stay silent."""
@@ -26,9 +28,13 @@ _LONGEST_LIVE_STEP = 10.0
 
 
 def read_frames(
-    source: Source, on_packet: OnPacket = lambda _: None
+    source: Source,
+    on_packet: OnPacket = lambda _: None,
+    is_idle: Callable[[], bool] = lambda: False,
 ) -> Generator[Frame, None, None]:
     """Yield every frame, as fast as the source gives them, but a live source's damaged ones.
+
+    While `is_idle` says so, some may be `spared`.
 
     Raises:
         RefusedError: The camera did not accept the credentials.
@@ -48,7 +54,7 @@ def read_frames(
 
     try:
         with av.open(url, format=input_format, options=options, timeout=timeout) as container:
-            yield from _frames(container, source, hear)
+            yield from _frames(container, source, hear, is_idle)
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
         raise RefusedError("the camera refused the user name or password") from None
     except (av.FFmpegError, OSError) as error:
@@ -70,7 +76,9 @@ def _cause(error: av.FFmpegError | OSError, source: Source) -> str | None:
     return error.strerror
 
 
-def _frames(container: InputContainer, source: Source, on_packet: OnPacket) -> Iterator[Frame]:
+def _frames(
+    container: InputContainer, source: Source, on_packet: OnPacket, is_idle: Callable[[], bool]
+) -> Iterator[Frame]:
     format_name, live = container.format.name, source.live
     # FFmpeg would draw a text file as a terminal's screen.
     if not container.streams.video or format_name == "tty":
@@ -82,18 +90,28 @@ def _frames(container: InputContainer, source: Source, on_packet: OnPacket) -> I
         raise SourceError(f"its frames are larger than the limit of {MAX_PIXELS:,} pixels")
     codec.thread_count, codec.options["max_pixels"] = 1, str(MAX_PIXELS)
     timeline = Timeline(1 / float(stream.guessed_rate or 25), live=live)
-    pictures = (_live_pictures if live else _file_pictures)(container, stream, on_packet)
-    for index, picture in enumerate(pictures):
+    sparer, indices = Sparer(stream, is_idle), itertools.count()
+    last = None
+    for picture in (_live_pictures if live else _file_pictures)(
+        container, stream, sparer, on_packet
+    ):
+        for stamp in sparer.spared_before(picture):
+            if last is not None:
+                pts = timeline.place(stamp, time.monotonic())
+                yield Frame(next(indices), pts, last, source.mirror, spared=True)
         pts = timeline.place(_timestamp(picture, format_name, live=live), time.monotonic())
-        yield Frame(index, pts, picture, source.mirror)
+        yield Frame(next(indices), pts, last := picture, source.mirror)
 
 
 def _live_pictures(
-    container: InputContainer, stream: av.VideoStream, on_packet: OnPacket
+    container: InputContainer, stream: av.VideoStream, sparer: Sparer, on_packet: OnPacket
 ) -> Iterator[av.VideoFrame]:
     decoder, any_decoded = LiveDecoder(stream.codec_context), False
     for packet in _packets(container, stream):
+        sparer.offer(packet)
         pictures = decoder.decode(packet)
+        if decoder.waiting:
+            sparer.forget()
         if packet.size:
             on_packet(decoder.waiting)
         any_decoded |= bool(pictures)
@@ -103,11 +121,12 @@ def _live_pictures(
 
 
 def _file_pictures(
-    container: InputContainer, stream: av.VideoStream, on_packet: OnPacket
+    container: InputContainer, stream: av.VideoStream, sparer: Sparer, on_packet: OnPacket
 ) -> Iterator[av.VideoFrame]:
     count, damaged, reached, cut_short = 0, 0, 0, False
     for packet in container.demux(stream):
         on_packet(False)
+        sparer.offer(packet)
         if packet.size:
             cut_short = packet.is_corrupt
             reached = max(reached, (packet.pts or packet.dts or 0) + (packet.duration or 0))

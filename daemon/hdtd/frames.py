@@ -24,6 +24,8 @@ class Frame:
     pts: float
     original: av.VideoFrame
     mirrored: bool = False
+    spared: bool = False
+    """Whether it was left undecoded, so that its picture is an earlier frame's."""
 
     @property
     def size(self) -> tuple[int, int]:

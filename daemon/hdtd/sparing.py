@@ -1,0 +1,49 @@
+"""Leaving undecoded the pictures that nobody would look at and no other picture needs."""
+
+import heapq
+from collections.abc import Callable
+
+import av
+
+_LONGEST_RUN = 3
+
+
+class Sparer:
+    """Lets an H.264 decoder pass over its unreferenced B-frames, and says which they were.
+
+    In an ordinary stream with B-frames that is nearly half of the frames, and a third of the time.
+
+    Args:
+        stream: The one being decoded.
+        is_idle: Says whether the next few pictures may be left out.
+    """
+
+    def __init__(self, stream: av.VideoStream, is_idle: Callable[[], bool]) -> None:
+        self._codec, self._is_idle = stream.codec_context, is_idle
+        self._unit = stream.time_base or 0
+        self._suits = self._codec.name == "h264" and stream.container.format.name != "avi"
+        self._offered: list[int] = []
+
+    def offer(self, packet: "av.Packet[av.VideoStream]") -> None:
+        """Take a packet before the decoder does."""
+        sparing = self._suits and self._codec.has_b_frames and self._is_idle()
+        if sparing and packet.pts is not None:
+            heapq.heappush(self._offered, packet.pts)
+            self._codec.skip_frame = "NONREF"
+        else:
+            self._codec.skip_frame = "DEFAULT"
+
+    def forget(self) -> None:
+        """Note that the packets on offer were lost to damage, and not spared."""
+        self._offered.clear()
+
+    def spared_before(self, picture: av.VideoFrame) -> list[float]:
+        """Return the timestamps, in seconds, of those left out since the last picture."""
+        spared = []
+        while self._offered and picture.pts is not None and self._offered[0] <= picture.pts:
+            if (pts := heapq.heappop(self._offered)) < picture.pts:
+                spared.append(float(pts * self._unit))
+        # A long run could hide a vehicle, and a field's packet is not a frame's.
+        if len(spared) > _LONGEST_RUN or picture.interlaced_frame:
+            self._suits = False
+        return spared
