@@ -2,17 +2,18 @@
 
 import itertools
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Generic, Protocol, TypeVar
 
-from hdtcore.geometry import Corners
+from hdtcore.geometry import Box, Corners
 from hdtcore.results import Face, Object, Vehicle
-from hdtcore.tracking.contract import pair_up
+from hdtcore.tracking.contract import Tracker, pair_up
 
 FORGET_SECONDS = 2.0
 """What comes back within this long keeps its track."""
 
+_IDLE_PAUSE = 0.075  # short enough to delay the next search little
 _MOMENTUM_SECONDS = 1.0
 _SPEED_SECONDS = 0.12
 _OVERSHOOT = 1.3  # how much further than its speed says a hidden thing may have gone
@@ -86,8 +87,8 @@ class Track(Protocol[Thing, Sighting_contra]):
         """Return where to parse it next."""
 
 
-class MotionTracker(ABC, Generic[Thing, Sighting]):
-    """See `contract.Tracker`. Its tracks cause no events."""
+class MotionTracker(Tracker[Thing], Generic[Thing, Sighting]):
+    """Tracks things that cause no events."""
 
     full_search_seconds = 0.28
     region_search_seconds = math.inf  # what is tracked makes most of the changes itself
@@ -104,7 +105,11 @@ class MotionTracker(ABC, Generic[Thing, Sighting]):
         )
         return sorted(shown, key=lambda result: -result.confidence)
 
-    def expected(self, time: float) -> tuple[Corners, ...]:
+    def pause(self, time: float) -> float:
+        """Return how long the next look can wait. Any track needs every frame."""
+        return 0.0 if self._tracks else _IDLE_PAUSE
+
+    def expected(self, time: float, changes: Sequence[Box]) -> tuple[Corners, ...]:
         """Return the places of what is in view. What was lost has to be found afresh."""
         return tuple(track.expected(time) for track in self._tracks if track.motion.visible)
 

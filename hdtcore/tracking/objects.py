@@ -38,8 +38,6 @@ class _Track:
 class ObjectTracker(MotionTracker[Object, _Sighting]):
     """Tracks the objects of one model by their boxes."""
 
-    needs_pixels = False
-
     def _sight(self, result: Object) -> _Sighting:
         return _Sighting(result)
 

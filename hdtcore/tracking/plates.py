@@ -8,7 +8,7 @@ from hdtcore.errors import ParameterError
 from hdtcore.geometry import Box, Corners, shared_area
 from hdtcore.results import Crossing, Plate, Presence, Vehicle
 from hdtcore.tracking.alignment import similarity
-from hdtcore.tracking.contract import pair_up
+from hdtcore.tracking.contract import Tracker, pair_up
 from hdtcore.tracking.course import Place
 from hdtcore.tracking.fusion import SURE
 from hdtcore.tracking.matching import ALIKE, find_host, is_same_plate, mismatch
@@ -31,8 +31,8 @@ _REREAD_SECONDS = 0.9  # for a plate that stands, while nothing near it changes
 _STRIDES = {False: 0.5, True: 0.7}
 
 
-class PlateTracker:
-    """See `contract.Tracker`. Its events are vehicles."""
+class PlateTracker(Tracker[Plate]):
+    """Tracks plates. Its events are vehicles."""
 
     full_search_seconds, region_search_seconds = 1.9, 0.09
 
@@ -88,10 +88,10 @@ class PlateTracker:
         for track in self._tracks:
             track.passage.redraw(self._camera.layout)
 
-    def let_rest(self, time: float, regions: Sequence[Box]) -> None:
-        """Spare the next frame's parse the standing plates that these regions do not touch.
+    def expected(self, time: float, changes: Sequence[Box]) -> tuple[Corners, ...]:
+        """Return the corners of the plates seen lately. Those that stand may rest.
 
-        A search would find the part of one that lies in its region, and read it less well.
+        One that a change touches may not: a search would find part of it, and read it less well.
         """
         self._resting = [
             track
@@ -100,11 +100,8 @@ class PlateTracker:
             and track.is_still
             and track.course
             and time - track.read_at < _REREAD_SECONDS
-            and not any(shared_area(track.course.plate.box, box) for box in regions)
+            and not any(shared_area(track.course.plate.box, box) for box in changes)
         ]
-
-    def expected(self, time: float) -> tuple[Corners, ...]:
-        """Return the corners of the plates seen lately, but for those that rest."""
         return tuple(
             track.course.expected(time)
             for track in self._recent(time)

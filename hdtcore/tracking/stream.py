@@ -136,8 +136,7 @@ class Stream(Generic[Result]):
         margins = [grow(box, _REGION_MARGIN, _REGION_MARGIN) for box in changes]
         self._unsearched = merge_boxes(self._unsearched + margins)
         tracker = self._tracker
-        self._plates.let_rest(pts, self._unsearched)
-        expected, formats = tracker.expected(pts), tuple(self._camera.formats)
+        expected, formats = tracker.expected(pts, self._unsearched), tuple(self._camera.formats)
         if changes:
             self._changed_at = pts
         patience = 1 if self._changed_at >= self._full_search_at else _PATIENCE_WHEN_STILL
@@ -163,7 +162,7 @@ class Stream(Generic[Result]):
         """Take a frame that was not parsed: what the last one showed is still there."""
         self._advance(pts)
         if pts < self._unseen_until:
-            self._plates.carry(pts)
+            self._tracker.carry(pts)
             return self._update([])
         self._tracker.hold(pts)
         return self._update(self._tracker.expire(pts))
@@ -176,8 +175,9 @@ class Stream(Generic[Result]):
 
     def end(self) -> list[Vehicle]:
         """End every track. The next frame may have any time; track numbers are not reused."""
+        events = self._tracker.expire(math.inf)
         self._begin()
-        return self._tracker.expire(math.inf)
+        return events
 
     def interrupt(self) -> list[Vehicle]:
         """Note that the camera was lost, and return the events of the tracks that are not sure yet.
@@ -186,8 +186,9 @@ class Stream(Generic[Result]):
         """
         if self.kind != "plates":
             return self.end()
+        events = self._plates.interrupt()
         self._begin()
-        return self._plates.interrupt()
+        return events
 
     def resume(self, vehicles: Sequence[Vehicle]) -> None:
         """Take the `confirmed` events of the vehicles that an earlier run left open.
@@ -210,7 +211,7 @@ class Stream(Generic[Result]):
     def _begin(self) -> None:
         self._gate = ChangeGate()
         self._size = (0, 0)
-        self.pause = self._plates.region_search_seconds if self.kind == "plates" else 0.0
+        self.pause = self._tracker.pause(math.inf)
         self._pts = self._search_at = self._full_search_at = self._unseen_until = -math.inf
         self._unsearched, self._changed_at = [], -math.inf
 
@@ -223,7 +224,5 @@ class Stream(Generic[Result]):
         self._pts, self._camera.origin = pts, self.origin
 
     def _update(self, events: list[Vehicle]) -> Update[Result]:
-        plates = self._plates
-        if self.kind == "plates":
-            self.pause = plates.pause(self._pts)
+        self.pause, plates = self._tracker.pause(self._pts), self._plates
         return Update(list(self._tracker.visible), events, plates.take_crossings(), plates.present)
