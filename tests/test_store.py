@@ -111,6 +111,24 @@ def test_events_go_out_unstored_while_the_store_cannot_write(tmp_path, fault):
     assert bool(Store(tmp_path).last_lost(0, math.inf)) == (fault == "full")
 
 
+def test_a_disk_that_hangs_for_long_costs_the_oldest_events_not_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("hdtd.events.journal._MOST_UNSTORED", 4)
+    with Site(tmp_path) as site:
+        other = sqlite3.connect(tmp_path / "events.db")
+        other.execute("BEGIN IMMEDIATE")
+        site.see("FIRST1")
+        until(lambda: site.office.turn() or len(site.published) == 2)
+        for text in ("LOST1", "KEPT1", "KEPT2"):
+            site.see(text)
+        other.execute("ROLLBACK")
+        until(lambda: len(site.published) == 8)
+
+    store, lost = Store(tmp_path), [own for own in site.published if own["text"] == "LOST1"]
+    assert {own["text"] for own in store.after(0, 9)} - {"FIRST1"} == {"KEPT1", "KEPT2"}
+    assert store.last_lost(0, math.inf) == lost[-1]["event_id"]
+    assert not any(own["stored"] for own in lost)
+
+
 def fill(store, count):
     message = {
         "type": "vehicle",

@@ -29,6 +29,8 @@ _CLOCK_TRUSTED_AFTER = 600.0
 _MOST_UNSTORED = 10_000
 _RESERVE_BYTES = 2**18
 
+_Span = tuple[int, int] | None
+
 
 class Journal:
     """Numbers events, stores them, and then hands them to `release`, in order.
@@ -57,7 +59,9 @@ class Journal:
         self._waiting: deque[tuple[float, Message]] = deque()
         self._turn = threading.Lock()
         self._queue: queue.SimpleQueue[Record | Sighting | None] = queue.SimpleQueue()
-        self._gap: tuple[int, int] | None = None
+        # The first and last ids that could not be written, and that were never tried.
+        self._gap: _Span = None
+        self._given_up: _Span = None
         self._clock = _StoreClock(self.store)
         self._thread = threading.Thread(target=self._write_all, name="store", daemon=True)
 
@@ -75,7 +79,7 @@ class Journal:
         record = replace(record, message=record.message | {"stored": True})
         with self._turn:
             self._waiting.append((time.monotonic(), record.message))
-        self._queue.put(record)
+        self._enqueue(record)
 
     def hurry(self) -> None:
         """Release the events that a hanging disk has kept waiting."""
@@ -86,7 +90,7 @@ class Journal:
 
     def keep(self, sighting: Sighting) -> None:
         """Take a passage at another site."""
-        self._queue.put(sighting)
+        self._enqueue(sighting)
 
     def has_released(self, number: int) -> bool:
         """Say whether every event up to an id has gone out."""
@@ -100,6 +104,17 @@ class Journal:
             self._thread.join(_PATIENCE_SECONDS)
         self.hurry()
         self._lock_file.close()
+
+    def _enqueue(self, item: Record | Sighting) -> None:
+        """Hand over to the thread. If the disk has hung for long, the oldest item is given up."""
+        with self._turn:
+            self._queue.put(item)
+            oldest = self._queue.get_nowait() if self._queue.qsize() > _MOST_UNSTORED else None
+            if isinstance(oldest, Record):
+                self._given_up = _widened(self._given_up, number := oldest.message["event_id"])
+                while self._waiting and self._waiting[0][1]["event_id"] <= number:
+                    self._metrics.unstored.inc()
+                    self._release_next(stored=False)
 
     def _write_all(self) -> None:
         with contextlib.suppress(OSError):  # the disk is full already
@@ -126,11 +141,13 @@ class Journal:
     def _write(self, batch: list[Record]) -> None:
         first, last = batch[0].message["event_id"], batch[-1].message["event_id"]
         withheld: set[int] = set()
+        with self._turn:
+            self._gap, self._given_up = _widened(self._gap, *self._given_up or ()), None
         try:
             withheld = self.store.add(batch, self._clock.now(), self._gap)
             self._gap, self.failing = None, False
         except sqlite3.Error as error:
-            self._gap = (self._gap or (first,))[0], last
+            self._gap = _widened(self._gap, first, last)
             self._complain(error)
         with self._turn:
             while self._waiting and (number := self._waiting[0][1]["event_id"]) <= last:
@@ -167,6 +184,11 @@ class Journal:
         if not self.failing:
             log.error("the store cannot write (%s); events go out with stored: false", error)
         self.failing = True
+
+
+def _widened(span: _Span, *numbers: int) -> _Span:
+    ends = (*(span or ()), *numbers)
+    return (min(ends), max(ends)) if ends else None
 
 
 def _claim(folder: Path) -> BinaryIO:
