@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from hdtcore import ParameterError
+from hdtcore.faces.windows import FaceWindow
 from hdtcore.hdt import And, Hierarchy, Leaf, Link, Or, Pose, PoseMaps, Pruning, search
 from hdtcore.hdt.problem import ParseProblem
+from hdtcore.hdt.windows import distinct
 from hdtcore.learning.perceptron import fit_perceptron
 
 POSE_MAPS = PoseMaps(6, 7, 8, 9)
@@ -309,3 +311,16 @@ def test_a_faulty_hierarchy_is_refused(nodes, message):
 def test_faulty_maps_are_refused(maps):
     with pytest.raises(ParameterError, match="maps"):
         find_kites(maps)
+
+
+def test_distinct_windows_are_those_that_repeat_no_better_one():
+    rng = np.random.default_rng(0)
+    windows = [
+        FaceWindow(*own) for own in rng.uniform((0, 0, 20, 0, 0), (400, 99, 90, 0, 1), (300, 5))
+    ]
+    kept = []
+    for window in sorted(windows, key=lambda window: -window.score):
+        kept += [] if any(map(window.repeats, kept)) else [window]
+
+    assert len(kept) < 150
+    assert distinct(windows, limit=999) == kept

@@ -54,7 +54,7 @@ class Pool:
         self._workers: list[_Worker] = []
         self._models: Models = {}
         self._size = self._failed_starts = 0
-        self._cache_is_warm = self.warm = False
+        self.warm = False
         self._trial: _Worker | None = None
         self._trial_fault: str | None = None
 
@@ -97,7 +97,7 @@ class Pool:
             worker.child.has_worked = True
             worker.release(message)
         elif isinstance(message, wire.Ready) and message.fault is None:
-            worker.ready = self._cache_is_warm = True
+            worker.ready = True
         elif isinstance(message, wire.Ready):
             if worker is self._trial:
                 self._fail_trial(str(message.fault))
@@ -124,8 +124,7 @@ class Pool:
         for worker in list(self._workers):
             if worker.leaving and worker.lane is None:
                 self._remove(worker)
-            # The first worker fills numba's cache alone; the rest then only read it.
-            elif self._cache_is_warm or worker is self._workers[0]:
+            else:
                 worker.child.start_if_due(answer_within=_WARM_UP_SECONDS)
         self.warm = self.warm or all(worker.ready for worker in fit)
 

@@ -1,7 +1,9 @@
 """The coarse search: the root's map over a pyramid opens windows in which objects are composed."""
 
+import bisect
 import cmath
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
@@ -18,6 +20,9 @@ from hdtcore.features.warping import crop, cut_turned
 from hdtcore.geometry import Box
 
 ROOT_STRIDE = 8
+
+_SAME_SIZE = 1.6
+_X = operator.attrgetter("x")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +75,7 @@ class Window:
         return (
             abs(self.x - other.x) < self.SAME_PLACE[0] * larger
             and abs(self.y - other.y) < self.SAME_PLACE[1] * larger
-            and larger < 1.6 * min(self.size, other.size)
+            and larger < _SAME_SIZE * min(self.size, other.size)
         )
 
 
@@ -105,11 +110,15 @@ def open_windows(
 def distinct(windows: Sequence[Kind], *, limit: int) -> list[Kind]:
     """Return the best `limit` windows that do not repeat a better one."""
     kept: list[Kind] = []
+    left_to_right: list[Kind] = []
     for window in sorted(windows, key=lambda window: -window.score):
         if len(kept) == limit:
             break
-        if not any(map(window.repeats, kept)):
+        reach = window.SAME_PLACE[0] * _SAME_SIZE * window.size
+        first, last = (bisect.bisect(left_to_right, window.x + d, key=_X) for d in (-reach, reach))
+        if not any(map(window.repeats, left_to_right[first:last])):
             kept.append(window)
+            bisect.insort(left_to_right, window, key=_X)
     return kept
 
 
