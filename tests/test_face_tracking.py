@@ -1,6 +1,7 @@
 """Faces in video: tracks, smoothing, and the daemon."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -15,14 +16,14 @@ from scenery import add_plate
 RATE = 30
 
 
-def play(faces, frames, *, noise=0.0, **settings):
+def play(faces, frames, *, rate=RATE, noise=0.0, **settings):
     stream, rng, shown = Stream(faces, **settings), np.random.default_rng(0), []
     for index, frame in enumerate(frames):
         if noise:
             frame = cv2.add(
                 frame, noise * rng.standard_normal(frame.shape, np.float32), dtype=cv2.CV_8U
             )
-        shown.append(stream.process(frame, index / RATE).results)
+        shown.append(stream.process(frame, index / rate).results)
     return shown
 
 
@@ -68,6 +69,34 @@ def test_a_new_face_is_picked_up_within_half_a_second_though_it_stands_still(fac
     shown = play(faces, [before] * arrival + [after] * (RATE // 2))
 
     assert len(shown[-1]) == len(shown[0]) + 1
+
+
+@pytest.mark.parametrize("rate", [5, 7.5, 10, 12, 15, 20, 24, 25, 29.97, 30, 50, 60, 120])
+def test_pauses_keep_not_even_a_doubtful_face_waiting_for_half_a_second(faces, rate):
+    doubtful = replace(faces.parse(portrait()[0])[0], confidence=0.85)
+    empty, occupied = np.zeros((2, 48, 64), np.uint8)
+    occupied[8:32, 8:32] = 200
+
+    def parse(image, hints):
+        return [doubtful] if image.any() and (hints.regions != () or hints.expected) else []
+
+    parser = SimpleNamespace(kind="faces", parse=parse)
+    for arrival in range(1, int(1.5 * rate)):
+        frames = [empty] * arrival + [occupied] * (1 + int(rate / 2))
+        assert play(parser, frames, rate=rate)[-1], arrival
+
+
+def test_faces_pause_only_while_none_is_tracked(faces):
+    stream = Stream(faces)
+    stream.process(wall(), 0)
+    assert (stream.wants(0.05), stream.wants(0.1)) == (False, True)
+
+    stream.process(portrait()[0], 1)
+    assert stream.wants(1.001)
+    stream.process(wall(), 1.1)
+    assert stream.wants(1.101), "it may come back"
+    stream.tick(4)
+    assert stream.pause > 0
 
 
 def test_a_face_that_goes_disappears_at_once_and_keeps_its_track_if_it_is_soon_back(faces):

@@ -13,7 +13,8 @@ from hdtcore.tracking.contract import Tracker, pair_up
 FORGET_SECONDS = 2.0
 """What comes back within this long keeps its track."""
 
-_IDLE_PAUSE = 0.075  # short enough to delay the next search little
+# With the time between full searches and a doubtful face's trial, this must fit in half a second.
+_IDLE_PAUSE = 0.075
 _MOMENTUM_SECONDS = 1.0
 _SPEED_SECONDS = 0.12
 _OVERSHOOT = 1.3  # how much further than its speed says a hidden thing may have gone
