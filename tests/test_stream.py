@@ -7,7 +7,8 @@ from hdtcore import Hints, ParameterError, Stream
 from hdtcore.plates.alphabet import fold
 from hdtcore.tracking.changes import ChangeGate
 from hdtd.traffic import RATE
-from scenery import backdrop, read
+from portraits import portrait, wall
+from scenery import backdrop, read, scene
 
 SIZE = (1920, 1080)
 
@@ -132,6 +133,16 @@ def test_time_may_go_back_only_after_the_end():
         stream.tick(4.0)
     stream.end()
     assert stream.tick(0.0).results == []
+
+
+@pytest.mark.parametrize("fixture", ["parser", "faces"])
+def test_a_frame_with_the_time_of_the_last_is_searched(fixture, request):
+    stream = Stream(request.getfixturevalue(fixture))
+    before, after = (backdrop(), scene()) if stream.kind == "plates" else (wall(), portrait()[0])
+
+    shown = [len(stream.process(frame, 7.0).results) for frame in (before, after, after, before)]
+
+    assert shown == [0, 1, 1, 0]
 
 
 def test_the_gate_ignores_noise_but_not_motion_time_or_insistence():

@@ -28,8 +28,8 @@ class ChangeGate:
         self._passed_at = self._checked_at = -math.inf
 
     def is_due(self, pts: float, pause: float) -> bool:
-        """Say whether this pause has gone by since the last check."""
-        return not 0 <= pts - self._checked_at < pause
+        """Say whether this pause has gone by since the last check, or the clock cannot tell."""
+        return not 0 < pts - self._checked_at < pause
 
     def check(self, grey: Image, pts: float, *, insist: bool = False) -> list[Box] | None:
         """Return the boxes that changed, perhaps none, or None if the frame need not be parsed."""

@@ -73,6 +73,7 @@ class Stream(Generic[Result]):
     _pts: float
     _changed_at: float
     _search_at: float
+    _full_search_at: float
     _unseen_until: float
     _unsearched: list[Box]
 
@@ -141,8 +142,9 @@ class Stream(Generic[Result]):
             self._changed_at = pts
         patience = 1 if self._changed_at >= self._full_search_at else _PATIENCE_WHEN_STILL
         full_search_due = pts - self._full_search_at >= patience * tracker.full_search_seconds
-        resting = tracker.follows_all(pts) and pts - self._search_at < tracker.region_search_seconds
-        if resting and not full_search_due:
+        # A search that is put off on a clock that stands still might never come.
+        can_wait = 0 < pts - self._search_at < tracker.region_search_seconds
+        if can_wait and tracker.follows_all(pts) and not full_search_due:
             return Hints((), expected, formats)
         regions, self._unsearched, self._search_at = tuple(self._unsearched), [], pts
         if full_search_due or sum(box[2] * box[3] for box in regions) > 0.7 * size[0] * size[1]:
