@@ -1,6 +1,7 @@
 """A real daemon on loopback, for the benchmarks that watch one from outside."""
 
 import contextlib
+import json
 import re
 import tempfile
 import time
@@ -71,6 +72,12 @@ def heap_mebibytes(process: psutil.Process) -> float:
     """Return its memory without mapped files, which are shared and may be evicted."""
     memory = process.memory_info()
     return float(memory.rss - memory.shared) / 2**20
+
+
+def looping_camera(name: str, clip: Path) -> str:
+    """Return the table of a camera that repeats a file. More of its keys may follow."""
+    source = json.dumps(str(clip.resolve()), ensure_ascii=False)
+    return f"[cameras.{name}]\nsource = {source}\nloop = true\n"
 
 
 @contextlib.contextmanager

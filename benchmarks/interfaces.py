@@ -21,7 +21,7 @@ import numpy as np
 
 import hdtcore
 from cameras import decode
-from daemons import run_daemon
+from daemons import looping_camera, run_daemon
 from hdtcore.arrays import Image
 from hdtd.commands.files import show_frame, video_frames
 
@@ -79,7 +79,7 @@ def time_video(name: str, parser: hdtcore.Parser[Any], path: Path, still: Path) 
 
 def time_http(clip: Path) -> None:
     """Print how soon a daemon that is reading a camera answers."""
-    with run_daemon(f'[cameras.street]\nsource = "{clip.resolve()}"\nloop = true\n') as daemon:
+    with run_daemon(looping_camera("street", clip)) as daemon:
         while not daemon.metrics()["hdtd_vehicles_total"]:
             time.sleep(0.1)
 

@@ -1,4 +1,4 @@
-"""Teach each case of docs/objects.md through the command line, and score and time the models.
+"""Teach each object of docs/performance.md by the command line, and score and time the models.
 
     python benchmarks/objects.py DATA MODELS
 

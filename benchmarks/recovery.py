@@ -21,7 +21,7 @@ import msgpack
 import numpy as np
 import zmq
 
-from daemons import Daemon, run_daemon
+from daemons import Daemon, looping_camera, run_daemon
 from hdtd.commands.watch import subscription
 from hdtd.messages import Message
 from hdtd.traffic import Traffic, write_clip
@@ -30,11 +30,6 @@ TRIALS = int(sys.argv[1]) if sys.argv[1:] else 5
 OVERLOAD_SECONDS = 15.0
 RATES = (15, 15, 30, 60)
 """Of the cameras in the overload."""
-
-
-def camera(name: str, clip: Path) -> str:
-    """Return the table of a camera that repeats a file."""
-    return f"[cameras.{name}]\nsource = '{clip}'\nloop = true\n"
 
 
 def next_frame(socket: zmq.Socket[bytes], after: float) -> Message:
@@ -65,7 +60,7 @@ def time_recovery(daemon: Daemon, socket: zmq.Socket[bytes], module: str, harm: 
 def recoveries(clip: Path) -> Iterator[list[object]]:
     """Yield a row for each child and signal."""
     with (
-        run_daemon(camera("gate", clip), workers=1) as daemon,
+        run_daemon(looping_camera("gate", clip), workers=1) as daemon,
         subscription(daemon.endpoint, ["frame/"]) as socket,
     ):
         next_frame(socket, 0)
@@ -96,7 +91,7 @@ def overload(folder: Path) -> Iterator[list[object]]:
     settings = ""
     for index, rate in enumerate(RATES):
         write_clip(folder / f"{rate}.mp4", crowd, rate=rate)
-        settings += camera(str(index), folder / f"{rate}.mp4")
+        settings += looping_camera(str(index), folder / f"{rate}.mp4")
     latencies = defaultdict(list)
     with (
         run_daemon(settings, workers=1) as daemon,

@@ -85,7 +85,6 @@ def best_matching(counts: Integers) -> int:
 
 def main() -> None:
     """Print the figures."""
-    cv2.setNumThreads(1)
     data = Path(sys.argv[1])
     names = training.read_class_names(data / "classes.txt")
     count = len(names)

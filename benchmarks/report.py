@@ -1,4 +1,4 @@
-"""Every table of docs/performance.md, with hdtd and the peers in one run of about 10 minutes.
+"""The main tables of docs/performance.md, with hdtd and the peers in one run of about 10 minutes.
 
     python benchmarks/report.py DATA --peers FOLDER [--only SECTION ...]
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from timing import table  # isort: skip
 from cameras import encode
-from daemons import ROLES, heap_mebibytes, run_daemon
+from daemons import ROLES, heap_mebibytes, looping_camera, run_daemon
 from hdtd.commands.files import video_frames
 
 CAMERAS, CAMERAS_IN_SHARD, FRAMES_A_SECOND, LOAD = 1000, 20, 25, 0.7
@@ -33,10 +33,7 @@ class Cost:
 def measure(video: Path) -> tuple[dict[str, Cost], float]:
     """Return each role's cost, and the share of frames dropped, which makes workers seem cheap."""
     wanted = _PLAYING * sum(1 for _ in video_frames(video))
-    settings = "".join(
-        f'[cameras.c{number}]\nsource = "{video.resolve()}"\nloop = true\n'
-        for number in range(_PLAYING)
-    )
+    settings = "".join(looping_camera(f"c{number}", video) for number in range(_PLAYING))
     with run_daemon(settings, workers=_PLAYING) as daemon:
         while (before := daemon.metrics())["hdtd_source_up"] < _PLAYING:
             time.sleep(0.2)

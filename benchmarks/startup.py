@@ -23,7 +23,7 @@ import cv2
 import psutil
 
 import hdtcore
-from daemons import run_daemon
+from daemons import looping_camera, run_daemon
 from hdtd.traffic import Traffic, write_clip
 
 HEADINGS = ("Start", "Seconds", "CPU seconds", "Memory, MB")
@@ -56,7 +56,7 @@ def command_cost(*arguments: str) -> Cost:
 def daemon_cost(clip: Path, parsers: list[str]) -> Cost:
     """Start a daemon with one camera, until its worker is ready."""
     began = time.perf_counter()
-    with run_daemon(f"[cameras.a]\nsource = '{clip}'\nloop = true\nparsers = {parsers}") as daemon:
+    with run_daemon(looping_camera("a", clip) + f"parsers = {parsers}") as daemon:
         while not daemon.metrics()["hdtd_workers_ready"]:
             time.sleep(0.05)
         seconds = time.perf_counter() - began
