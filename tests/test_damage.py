@@ -22,11 +22,11 @@ _WALL = cv2.resize(np.random.default_rng(0).integers(0, 255, (12, 40), np.uint8)
 PAN = [np.ascontiguousarray(_WALL[:, 4 * index :][:, :128]) for index in range(60)]
 
 
-def transport_stream(encoder, parameters):
+def transport_stream(encoder, parameters, rate=10):
     file = io.BytesIO()
     with av.open(file, "w", "mpegts") as container:
         options = {f"{encoder[3:]}-params": f"keyint=20:min-keyint=20:scenecut=0:{parameters}"}
-        stream = container.add_stream(encoder, 10, options | {"crf": "16"}, width=128, height=96)
+        stream = container.add_stream(encoder, rate, options | {"crf": "16"}, width=128, height=96)
         for picture in PAN:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
         container.mux(stream.encode(None))
@@ -70,20 +70,22 @@ def test_a_sound_stream_loses_nothing_and_a_gap_costs_up_to_the_next_keyframe(en
 
 @pytest.mark.parametrize("kind", ["file", "stream"])
 @pytest.mark.parametrize(
-    ("encoder", "parameters", "least", "most"),
+    ("encoder", "parameters", "rate", "least", "most"),
     [
-        ("libx264", "bframes=3:b-adapt=0:b-pyramid=normal", 10, 30),
-        ("libx264", "bframes=2:b-adapt=0:b-pyramid=none:open-gop=1", 10, 40),
-        ("libx264", "bframes=16:b-adapt=0:b-pyramid=none", 1, 20),
-        ("libx264", "bframes=3:b-adapt=0:interlaced=1", 0, 3),
-        ("libx264", "bframes=0", 0, 0),
-        ("libx265", "bframes=3:b-adapt=0:log-level=none:pools=none", 0, 0),
+        ("libx264", "bframes=3:b-adapt=0:b-pyramid=normal", 10, 10, 30),
+        ("libx264", "bframes=2:b-adapt=0:b-pyramid=none:open-gop=1", 25, 10, 40),
+        ("libx264", "bframes=3:b-adapt=0:b-pyramid=none", 25, 20, 45),
+        ("libx264", "bframes=3:b-adapt=0:b-pyramid=none", 5, 1, 6),  # every frame is looked at
+        ("libx264", "bframes=16:b-adapt=0:b-pyramid=none", 25, 1, 20),
+        ("libx264", "bframes=3:b-adapt=0:interlaced=1", 25, 0, 3),
+        ("libx264", "bframes=0", 25, 0, 0),
+        ("libx265", "bframes=3:b-adapt=0:log-level=none:pools=none", 25, 0, 0),
     ],
 )
 def test_sparing_keeps_every_frames_number_and_time_and_spoils_no_picture(
-    tmp_path, kind, encoder, parameters, least, most
+    tmp_path, kind, encoder, parameters, rate, least, most
 ):
-    (path := tmp_path / "pan.ts").write_bytes(transport_stream(encoder, parameters))
+    (path := tmp_path / "pan.ts").write_bytes(transport_stream(encoder, parameters, rate))
     source, rng = Source(kind, str(path)), np.random.default_rng(0)
 
     whole = list(read_frames(source))
@@ -92,6 +94,17 @@ def test_sparing_keeps_every_frames_number_and_time_and_spoils_no_picture(
     assert [(own.index, own.pts) for own in frames] == [(own.index, own.pts) for own in whole]
     assert least <= sum(own.spared for own in frames) <= most
     assert all(own.spared or (own.grey == whole[own.index].grey).all() for own in frames)
+
+
+def test_timestamps_that_step_back_while_sparing_add_no_frame_and_no_time(tmp_path):
+    once = transport_stream("libx264", "bframes=3:b-adapt=0", 25)
+    (path := tmp_path / "twice.ts").write_bytes(2 * once)
+
+    frames = list(read_frames(Source("file", str(path)), is_idle=lambda: True))
+
+    assert 115 < len(frames) <= 120
+    assert frames[-1].pts == pytest.approx(119 / 25, abs=0.2)
+    assert any(own.spared for own in frames[-10:])
 
 
 def test_a_frame_rate_that_changes_is_no_damage():

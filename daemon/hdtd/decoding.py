@@ -95,8 +95,8 @@ def _frames(
     for picture in (_live_pictures if live else _file_pictures)(
         container, stream, sparer, on_packet
     ):
-        for stamp in sparer.spared_before(picture):
-            if last is not None:
+        if last is not None:
+            for stamp in sparer.spared_between(last, picture):
                 pts = timeline.place(stamp, time.monotonic())
                 yield Frame(next(indices), pts, last, source.mirror, spared=True)
         pts = timeline.place(_timestamp(picture, format_name, live=live), time.monotonic())

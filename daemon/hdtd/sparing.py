@@ -1,11 +1,11 @@
 """Leaving undecoded the pictures that nobody would look at and no other picture needs."""
 
-import heapq
+import itertools
 from collections.abc import Callable
 
 import av
 
-_LONGEST_RUN = 3
+_LONGEST_RUN_SECONDS = 0.15  # not much longer than a still scene goes unseen anyway
 
 
 class Sparer:
@@ -28,7 +28,7 @@ class Sparer:
         """Take a packet before the decoder does."""
         sparing = self._suits and self._codec.has_b_frames and self._is_idle()
         if sparing and packet.pts is not None:
-            heapq.heappush(self._offered, packet.pts)
+            self._offered.append(packet.pts)
             self._codec.skip_frame = "NONREF"
         else:
             self._codec.skip_frame = "DEFAULT"
@@ -37,13 +37,16 @@ class Sparer:
         """Note that the packets on offer were lost to damage, and not spared."""
         self._offered.clear()
 
-    def spared_before(self, picture: av.VideoFrame) -> list[float]:
-        """Return the timestamps, in seconds, of those left out since the last picture."""
-        spared = []
-        while self._offered and picture.pts is not None and self._offered[0] <= picture.pts:
-            if (pts := heapq.heappop(self._offered)) < picture.pts:
-                spared.append(float(pts * self._unit))
+    def spared_between(self, last: av.VideoFrame, picture: av.VideoFrame) -> list[float]:
+        """Return the timestamps, in seconds, of those left out between two pictures in a row."""
+        if last.pts is None or picture.pts is None or picture.pts < last.pts:
+            self.forget()  # the clock was set back, so they cannot be placed
+            return []
+        spared = sorted(pts for pts in self._offered if last.pts < pts < picture.pts)
+        self._offered = [pts for pts in self._offered if pts > picture.pts]
+        # The shortest step is the frame rate's; the others may hold a loss or a jump of the clock.
+        step = min(b - a for a, b in itertools.pairwise([last.pts, *spared, picture.pts]))
         # A long run could hide a vehicle, and a field's packet is not a frame's.
-        if len(spared) > _LONGEST_RUN or picture.interlaced_frame:
+        if len(spared) * step * self._unit > _LONGEST_RUN_SECONDS or picture.interlaced_frame:
             self._suits = False
-        return spared
+        return [float(pts * self._unit) for pts in spared]
