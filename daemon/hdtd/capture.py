@@ -10,11 +10,11 @@ from hdtcore.tracking.changes import ChangeGate
 from hdtd.capture_wire import (
     Captured,
     CaptureOrders,
-    Insist,
     Refusal,
     SourceState,
     Stamp,
     State,
+    Wishes,
     unpack,
 )
 from hdtd.child import join_hub
@@ -75,7 +75,7 @@ class Capture:
     def __init__(self, hub: Uplink, orders: CaptureOrders) -> None:
         self._hub, self._orders = hub, orders
         self._gate, self._freeze = ChangeGate(), FreezeClock()
-        self._wishes = Insist(pixels=False, previews=False)
+        self._wishes = Wishes()
         self._previewed_at = self._stirred_at = -math.inf
         self._is_still = False
         self._state: State = "connecting"

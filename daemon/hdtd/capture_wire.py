@@ -88,14 +88,14 @@ class Pulse:
 
 
 @dataclass(frozen=True)
-class Insist:
+class Wishes:
     """Hub to capture: whether to send the pixels of unchanged frames too, and previews."""
 
-    pixels: bool
-    previews: bool
+    pixels: bool = False
+    previews: bool = False
     pause: float = 0.0
     """After one frame is compared, those of the next so many seconds are only ticks."""
-    tag: Literal["insist"] = "insist"
+    tag: Literal["wishes"] = "wishes"
 
 
 def pack(message: Captured | SourceState | Pulse) -> bytes:
@@ -103,11 +103,11 @@ def pack(message: Captured | SourceState | Pulse) -> bytes:
     return bytes(msgpack.packb(message, default=vars))
 
 
-def unpack(data: bytes) -> CaptureOrders | Insist:
+def unpack(data: bytes) -> CaptureOrders | Wishes:
     """Return a message that `wire.encode` wrote."""
     fields = msgpack.unpackb(data, use_list=False)
-    if fields["tag"] == "insist":
-        return Insist(**fields)
+    if fields["tag"] == "wishes":
+        return Wishes(**fields)
     fields["source"] = Source(**fields["source"])
     fields["refusal"] = fields["refusal"] and Refusal(**fields["refusal"])
     return CaptureOrders(**fields)

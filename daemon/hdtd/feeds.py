@@ -9,7 +9,6 @@ from hdtd.supervision import Child, Supervisor
 _START_SECONDS = 30.0
 _SILENCE_SECONDS = 3.0  # six of its pulses
 _FAILED_STARTS = 3
-_NO_WISHES = wire.Insist(pixels=False, previews=False)
 
 
 class Feed:
@@ -24,12 +23,12 @@ class Feed:
         """End the process, and let `supervise` start one with the lane's present orders."""
         self.child.dismiss()
         self._ended, self._deaths_since_frame = False, 0
-        self._wishes: wire.Insist | None = None  # until the process has connected
+        self._wishes: wire.Wishes | None = None  # until the process has connected
 
     def hear(self, message: wire.Message, pixels: zmq.Frame | None) -> None:
         """Take a message from the process."""
         self.child.expect_answer(_SILENCE_SECONDS)
-        self._wishes = self._wishes or _NO_WISHES
+        self._wishes = self._wishes or wire.Wishes()
         if isinstance(message, wire.Captured):
             self._deaths_since_frame, self.child.has_worked = 0, True
             self.lane.receive_frame(message, pixels)
@@ -43,7 +42,7 @@ class Feed:
 
     def tell_wishes(self, *, previews: bool) -> None:
         """Tell the process which pixels are wanted, if that has changed."""
-        wishes = wire.Insist(self.lane.needs_pixels, previews, self.lane.pause)
+        wishes = wire.Wishes(self.lane.needs_pixels, previews, self.lane.pause)
         if self._wishes is not None and self._wishes != wishes:
             self._wishes = wishes
             self._router.send_multipart([self.child.identity, wire.encode(self._wishes)])

@@ -7,7 +7,7 @@ import time
 import zmq
 
 from hdtcore.arrays import Image
-from hdtd.capture_wire import Captured, Insist, Pulse, Refusal, SourceState, pack, unpack
+from hdtd.capture_wire import Captured, Pulse, Refusal, SourceState, Wishes, pack, unpack
 
 _PULSE_SECONDS = 0.5
 _READABLE = int(zmq.POLLIN)  # an enum's "and" costs more than the call
@@ -28,7 +28,7 @@ class Uplink:
         self.frozen_seconds, self.refusal = 0.0, refusal
         self.damaged = self._damage_told = 0
         self._hub, self._lock = hub, threading.Lock()
-        self._wishes = Insist(pixels=False, previews=False)
+        self._wishes = Wishes()
         self._vouched_until, self._kept = -math.inf, list[Captured]()
         threading.Thread(target=self._beat, daemon=True).start()
 
@@ -36,12 +36,12 @@ class Uplink:
         """Keep the pulse going for so long, by when the caller must have called again."""
         self._vouched_until = time.monotonic() + seconds
 
-    def wishes(self) -> Insist:
+    def wishes(self) -> Wishes:
         """Return what the hub last asked for."""
         with self._lock:
             while self._hub.getsockopt(zmq.EVENTS) & _READABLE:  # type: ignore[operator]
                 request = unpack(self._hub.recv())
-                assert isinstance(request, Insist)
+                assert isinstance(request, Wishes)
                 self._wishes = request
         return self._wishes
 

@@ -11,12 +11,12 @@ from hdtcore.geometry import Corners
 from hdtcore.results import Found
 from hdtd.capture_wire import Captured as Captured
 from hdtd.capture_wire import CaptureOrders as CaptureOrders
-from hdtd.capture_wire import Insist as Insist
 from hdtd.capture_wire import Pulse as Pulse
 from hdtd.capture_wire import Refusal as Refusal
 from hdtd.capture_wire import SourceState as SourceState
 from hdtd.capture_wire import Stamp as Stamp
 from hdtd.capture_wire import State as State
+from hdtd.capture_wire import Wishes as Wishes
 
 MOST_FRAME_BYTES = 2**28
 """Room for a colour frame of `hdtcore.images.MAX_PIXELS`, which is over twice 8K."""
@@ -97,6 +97,6 @@ class Codec(Generic[Kind]):
 
 
 FromCapture = Captured | SourceState | Pulse
-Message = FromCapture | CaptureOrders | Insist | WorkerOrders | Ready | Job | Parsed | Failed
+Message = FromCapture | CaptureOrders | Wishes | WorkerOrders | Ready | Job | Parsed | Failed
 _CODEC = Codec[Message](Message)
 encode, decode = _CODEC.encode, _CODEC.decode
