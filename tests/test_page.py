@@ -12,6 +12,7 @@ from running import camera, daemon
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 NAME = "<img src=x onerror=alert(1)>"
+AS_ON_PLAIN_HTTP = "delete Navigator.prototype.clipboard"
 
 
 def test_the_page_shows_searches_and_draws(tmp_path, clip, traffic):
@@ -30,6 +31,7 @@ def test_the_page_shows_searches_and_draws(tmp_path, clip, traffic):
         faults, requests = [], []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: requests.append(request.url))
+        page.add_init_script(AS_ON_PLAIN_HTTP)
         page.goto(running.url)
         north = page.locator(".camera").first
 
@@ -54,6 +56,10 @@ def test_the_page_shows_searches_and_draws(tmp_path, clip, traffic):
                     position={"x": x * box["width"], "y": y * box["height"]}
                 )
             drawn += north.locator("pre").inner_text()
+        north.get_by_text("Copy").click()
+        page.get_by_label("Plate").clear()
+        page.get_by_label("Plate").press("ControlOrMeta+v")
+        assert page.get_by_label("Plate").input_value().startswith("[cameras.north.lines.line1]")
 
         page.set_viewport_size({"width": 360, "height": 740})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -22,7 +22,7 @@ export class Camera {
       if (draw) this.sketch = { kind: draw, points: [] };
       if (act === "undo") this.sketch.points.pop();
       if (act === "close") this.sketch = null;
-      if (act === "copy") navigator.clipboard.writeText(this.toml());
+      if (act === "copy") this.copy();
       this.showSketch();
     });
   }
@@ -82,6 +82,12 @@ export class Camera {
     Object.assign(this.find("pre"), { textContent: toml, hidden: !toml });
     this.find("[data-act=copy]").disabled = !toml;
     this.paint();
+  }
+
+  // Browsers offer navigator.clipboard only on localhost and over HTTPS.
+  copy() {
+    getSelection().selectAllChildren(this.find("pre"));
+    document.execCommand("copy");
   }
 
   newName() {
