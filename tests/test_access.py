@@ -114,6 +114,7 @@ def test_beyond_loopback_a_private_token_is_made_and_needed(exposed):
     assert {ask(exposed, path).status for path in PRIVATE} == {401}
 
     assert ask(exposed, Authorization=f"bearer {exposed.token}", Host="box.lan").status == 200
+    assert ask(exposed, Host="rebound.example", Sec_Fetch_Site="same-origin").status == 401
     assert ask(exposed, f"/api/stream?access_token={exposed.token}").status == 200
     assert ask(exposed, f"/api/status?access_token={exposed.token}").status == 401
     preflight = ask(exposed, method="OPTIONS", Origin=APP)
