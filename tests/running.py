@@ -14,10 +14,13 @@ import msgpack
 from prometheus_client.parser import text_string_to_metric_families
 
 from hdtd.commands.watch import subscription
+from hdtd.events.store import kind_of
 from programs import need
 
 HDTD = [sys.executable, "-m", "hdtd"]
 ANY_PORTS = '[publish]\nbind = "tcp://127.0.0.1:0"\n[http]\nbind = "127.0.0.1:0"\n'
+ANY_PORT_OPTIONS = ["--publish", "tcp://127.0.0.1:0", "--http", "127.0.0.1:0"]
+ONE_WORKER = "[daemon]\nworkers = 1\n"
 PATIENCE = 60
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -78,9 +81,15 @@ class Running:
                     return message
         raise AssertionError(f"no such {kind} message; the log is:\n{self.log.read_text()}")
 
-    def wait_for_fresh_frame(self):
+    def wait_for_fresh_frame(self, camera=None):
         now = time.time()
-        return self.wait_for("frame", lambda message: message["captured_at"] > now)
+        return self.wait_for(
+            "frame", lambda own: own["captured_at"] > now and camera in (None, own["camera"])
+        )
+
+    def events(self):
+        """Return the kinds of those that have come: confirmed, ended or access."""
+        return [kind_of(own) for own in self.messages if own["type"] in ("vehicle", "access")]
 
     def get(self, path):
         try:

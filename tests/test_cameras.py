@@ -9,7 +9,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 import traceback
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -91,11 +90,6 @@ def expect(site, kind, name, *, ever=False, **fields):
     return next(earlier, None) or site.daemon.wait_for(kind, fits)
 
 
-def fresh_frame(site, name):
-    now = time.time()
-    return site.daemon.wait_for("frame", lambda m: m["camera"] == name and m["captured_at"] > now)
-
-
 def history(site, kind, name):
     return [m for m in site.daemon.messages if (m["type"], m["camera"]) == (kind, name)]
 
@@ -109,7 +103,7 @@ def test_a_camera_that_is_absent_at_start_is_picked_up(site):
 
     site.late.start()
 
-    fresh_frame(site, "late")
+    site.daemon.wait_for_fresh_frame("late")
     assert 1 <= metric(site, "late", "reconnects_total") < 10
 
 
@@ -131,7 +125,7 @@ def test_a_repeated_picture_is_timed(site):
 def test_timestamps_that_step_back_change_nothing(site, codec):
     site.feeds[codec].shift = -20
 
-    frames = [fresh_frame(site, codec) for _ in range(2)]
+    frames = [site.daemon.wait_for_fresh_frame(codec) for _ in range(2)]
 
     times = [frame["pts"] for frame in history(site, "frame", codec)]
     assert all(0 <= later - earlier < 10 for earlier, later in itertools.pairwise(times))
@@ -145,7 +139,7 @@ def test_a_new_resolution_is_followed_and_a_parked_car_stays_one_vehicle(site, c
     site.feeds[codec].clip = parked(codec, (640, 360), plate=200)
 
     expect(site, "frame", codec, width=640, height=360)
-    (plate,) = [fresh_frame(site, codec) for _ in range(3)][-1]["plates"]
+    (plate,) = [site.daemon.wait_for_fresh_frame(codec) for _ in range(3)][-1]["plates"]
     assert (plate["track"], plate["box"][2]) == (vehicle["id"], pytest.approx(200, rel=0.1))
     assert metric(site, codec, "reconnects_total") == 0
 
@@ -157,7 +151,7 @@ def test_damage_is_counted_and_costs_no_connection(site, codec):
     until(lambda: metric(site, codec, "damaged_frames_total") >= 3)
 
     site.feeds[codec].spoil = lambda packet, _: packet
-    fresh_frame(site, codec)
+    site.daemon.wait_for_fresh_frame(codec)
     assert metric(site, codec, "reconnects_total") == 0
 
 
@@ -175,7 +169,7 @@ def test_a_camera_that_drops_comes_back_and_its_parked_car_is_not_new(site):
     until(lambda: not metric(site, "late", "up"))
     site.late.start()
 
-    (plate,) = [fresh_frame(site, "late") for _ in range(3)][-1]["plates"]
+    (plate,) = [site.daemon.wait_for_fresh_frame("late") for _ in range(3)][-1]["plates"]
     assert plate["track"] == vehicle["id"]
 
 
@@ -185,7 +179,7 @@ def test_a_stalled_stream_is_lost_and_comes_back(site):
 
     site.feeds["frozen"].stalled = False
 
-    fresh_frame(site, "frozen")
+    site.daemon.wait_for_fresh_frame("frozen")
 
 
 def test_a_long_wait_for_a_keyframe_is_no_stall(site):
@@ -193,7 +187,7 @@ def test_a_long_wait_for_a_keyframe_is_no_stall(site):
 
     site.feeds["sparse"].spoil = lambda packet, _: packet
 
-    fresh_frame(site, "sparse")
+    site.daemon.wait_for_fresh_frame("sparse")
     assert "lost" not in [status["state"] for status in history(site, "status", "sparse")]
     assert metric(site, "sparse", "reconnects_total") == 0
 
@@ -229,7 +223,7 @@ def assert_private(text):
 
 
 def test_the_other_cameras_never_noticed(site):
-    fresh_frame(site, "steady")
+    site.daemon.wait_for_fresh_frame("steady")
     metrics = site.daemon.metrics("steady")
 
     assert "lost" not in [status["state"] for status in history(site, "status", "steady")]
@@ -250,14 +244,14 @@ def test_a_refused_password_is_not_tried_again_by_a_new_process_until_it_is_chan
         os.kill(pid, signal.SIGSTOP)
 
     until(lambda: not alive(captures))
-    fresh_frame(site, "steady")
+    site.daemon.wait_for_fresh_frame("steady")
     site.daemon.wait_for("status", refusal)
     assert metric(site, "wrong", "reconnects_total") == 0
     assert server.log.read_text().count("closed: authentication failed") == 1
 
     (site.folder / "wrong").write_text(PASSWORD)
     site.daemon.process.send_signal(signal.SIGHUP)
-    fresh_frame(site, "wrong")
+    site.daemon.wait_for_fresh_frame("wrong")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,16 @@ import hdtd
 from hdtcore import compiling
 from programs import need
 from roadside import Broker, live_camera, webhook
-from running import ANY_PORTS, HDTD, PATIENCE, camera, json_lines, unprivileged, until
+from running import (
+    ANY_PORT_OPTIONS,
+    ANY_PORTS,
+    HDTD,
+    PATIENCE,
+    camera,
+    json_lines,
+    unprivileged,
+    until,
+)
 from scenery import scene
 
 
@@ -87,8 +96,7 @@ def read_only(tmp_path, parser):
 
 def test_a_read_only_install_with_no_writable_home_runs(read_only, clip):
     run, temporary = read_only
-    ports = ["--publish", "tcp://127.0.0.1:0", "--http", "127.0.0.1:0"]
-    daemon = run("run", "--source", clip, *ports)
+    daemon = run("run", "--source", clip, *ANY_PORT_OPTIONS)
     assert daemon.returncode == 0, daemon.stderr
     assert f"events are kept in {temporary}" in daemon.stderr
     assert json_lines(run("events").stdout)

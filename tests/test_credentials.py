@@ -15,7 +15,7 @@ from hdtd.config import load_config
 from hdtd.decoding import read_frames
 from hdtd.errors import UsageError
 from hdtd.sources import RefusedError
-from running import HDTD, camera, hdtd, processes, until
+from running import ANY_PORT_OPTIONS, HDTD, camera, hdtd, processes, until
 
 PASSWORD = "p@ss:w/r?d#%41 +&=;[\\]'\"$ñ"
 
@@ -146,8 +146,7 @@ def test_only_commands_that_open_cameras_need_their_passwords(tmp_path):
 
 def test_a_url_on_the_command_line_leaves_the_process_list(server, parser):
     server[1].clear()
-    ports = ["--publish", "tcp://127.0.0.1:0", "--http", "127.0.0.1:0"]
-    command = [*HDTD, "run", "--source", f"http://admin:hunter4@{server[0]}/", *ports]
+    command = [*HDTD, "run", "--source", f"http://admin:hunter4@{server[0]}/", *ANY_PORT_OPTIONS]
     with (
         subprocess.Popen(command, stderr=subprocess.DEVNULL) as process,
         contextlib.ExitStack() as stack,

@@ -1,21 +1,29 @@
 """The daemon, with real processes, sockets and servers on loopback."""
 
 import contextlib
-import http.server
 import os
 import signal
 import socket
 import tempfile
-import threading
-import time
 from pathlib import Path
 
-import cv2
 import pytest
 
 from hdtcore.plates.alphabet import fold
 from hdtd.traffic import write_clip
-from running import ANY_PORTS, alive, camera, daemon, hdtd, json_lines, processes, results, until
+from roadside import live_camera
+from running import (
+    ANY_PORT_OPTIONS,
+    ANY_PORTS,
+    alive,
+    camera,
+    daemon,
+    hdtd,
+    json_lines,
+    processes,
+    results,
+    until,
+)
 from scenery import backdrop, scene
 
 pytestmark = pytest.mark.usefixtures("parser")
@@ -155,37 +163,16 @@ def test_a_signal_ends_everything_even_a_hung_child(tmp_path, clip, ending):
         assert "Traceback" not in running.log.read_text()
 
 
-@contextlib.contextmanager
-def mjpeg_camera(frames_a_connection):
-    jpeg = cv2.imencode(".jpg", scene())[1].tobytes()
-    part = b"--edge\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (
-        len(jpeg),
-        jpeg,
-    )
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=edge")
-            self.end_headers()
-            with contextlib.suppress(ConnectionError):
-                for _ in range(frames_a_connection):
-                    self.wfile.write(part)
-                    time.sleep(0.1)
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server.server_port
-        server.shutdown()
-
-
 def test_an_mjpeg_camera_is_read_reconnected_and_its_password_kept(tmp_path):
     with (
-        mjpeg_camera(frames_a_connection=20) as port,
-        daemon(tmp_path, camera(f"http://admin:hunter2@127.0.0.1:{port}/video")) as running,
+        live_camera() as source,
+        daemon(tmp_path, camera(source.url.replace("//", "//admin:hunter2@"))) as running,
     ):
+        source.picture = scene()
         vehicle = running.wait_for("vehicle")
+        source.picture = None
         running.wait_for("status", lambda message: message["state"] == "lost")
+        source.picture = scene()
         running.wait_for_fresh_frame()
         assert running.metrics()["hdtd_source_reconnects_total"] >= 1
         commands = [command for _, parent, command in processes() if parent == running.process.pid]
@@ -222,15 +209,7 @@ def test_a_port_in_use_gets_one_line(tmp_path, clip, first):
 def test_a_file_that_is_no_video_fails_the_run(tmp_path):
     (tmp_path / "a.mp4").write_text("hello")
 
-    result = hdtd(
-        "run",
-        "--source",
-        tmp_path / "a.mp4",
-        "--publish",
-        "tcp://127.0.0.1:0",
-        "--http",
-        "127.0.0.1:0",
-    )
+    result = hdtd("run", "--source", tmp_path / "a.mp4", *ANY_PORT_OPTIONS)
 
     assert result.returncode == 1
     assert "a.mp4: not a video" in result.stderr.splitlines()[-1]

@@ -44,14 +44,6 @@ def drive(source, running, text, ys):
         running.wait_for_fresh_frame()
 
 
-def kinds(running):
-    return [
-        own.get("state", "access")
-        for own in running.messages
-        if own["type"] in ("vehicle", "access")
-    ]
-
-
 def linger(running, seconds):
     end = time.time() + seconds
     running.wait_for("frame", lambda frame: frame["captured_at"] > end)
@@ -64,7 +56,7 @@ def test_a_car_added_at_the_barrier_gets_access_once_through_reconnection_and_re
         with daemon(tmp_path, camera(source.url) + GATE) as running:
             drive(source, running, "KT-482-XA", range(90, 290, 30))
             linger(running, 0.5)
-            assert kinds(running) == ["confirmed"]
+            assert running.events() == ["confirmed"]
             staff.write_text("no headings")
             until(lambda: running.metrics()["hdtd_list_ok"] == 0)
             assert running.metrics()["hdtd_list_entries"] == 1
@@ -78,11 +70,11 @@ def test_a_car_added_at_the_barrier_gets_access_once_through_reconnection_and_re
             first = next(own for own in running.messages if own["type"] == "vehicle")
             snapshot = DIRECT.open(running.url + first["snapshot"]).read()
             assert running.metrics()["hdtd_crossings_total"] == 1
-            assert kinds(running) == ["confirmed", "access"]
+            assert running.events() == ["confirmed", "access"]
         with daemon(tmp_path, camera(source.url) + GATE) as again:
             frame = again.wait_for("frame", lambda frame: frame["plates"])
             linger(again, 1)
-            assert (kinds(again), frame["plates"][0]["track"]) == ([], first["id"])
+            assert (again.events(), frame["plates"][0]["track"]) == ([], first["id"])
             source.coming = [scene(centre=(x, 270)) for x in range(340, 740, 20)]
             ended = again.wait_for("vehicle")
 
@@ -103,7 +95,7 @@ def test_a_listed_car_going_the_other_way_gets_no_access(tmp_path):
     with live_camera() as source, daemon(tmp_path, camera(source.url) + GATE) as running:
         drive(source, running, "KT-482-XA", range(270, 60, -30))
 
-    assert kinds(running) == ["confirmed"]
+    assert running.events() == ["confirmed"]
 
 
 def test_the_pseudonymous_mode_shows_no_plate_name_or_picture_anywhere(tmp_path):
@@ -144,7 +136,7 @@ def test_the_pseudonymous_mode_shows_no_plate_name_or_picture_anywhere(tmp_path)
         [sent, *files, repr([running.messages, receiver.taken, pages, found]).encode()]
     )
     assert [word for word in (b"KT482", b"Baker", b"JFIF", b"preview\n") if word in outputs] == []
-    assert (len(json.loads(pages[-1])["events"]), len(found.splitlines()), kinds(again)) == (
+    assert (len(json.loads(pages[-1])["events"]), len(found.splitlines()), again.events()) == (
         1,
         3,
         [],

@@ -14,10 +14,9 @@ from hdtd.events.office import Office
 from hdtd.reloading import needing_restart
 from hdtd.shards import Shard
 from roadside import live_camera
-from running import ANY_PORTS, PATIENCE, alive, camera, daemon, until
+from running import ANY_PORTS, ONE_WORKER, PATIENCE, alive, camera, daemon, until
 from scenery import backdrop, scene
 
-ONE_WORKER = "[daemon]\nworkers = 1\n"
 ZONE = "[cameras.gate.zones.{}]\npolygon = [[0, 0], [1, 0], [1, 1], [0, 1]]\n"
 ACCESS = "[cameras.gate.access]\nlists = 'staff'\nzone = '{}'\n[lists.staff]\nfile = 'staff.csv'\n"
 
@@ -33,11 +32,6 @@ def manager(monkeypatch):
         listener.settimeout(PATIENCE)
         monkeypatch.setenv("NOTIFY_SOCKET", f"{folder}/notify")
         yield listener
-
-
-def events(running):
-    kept = (own for own in running.messages if own["type"] in ("vehicle", "access"))
-    return [own.get("state", "access") for own in kept]
 
 
 def linger(running, name, test=lambda frame: True):
@@ -72,7 +66,7 @@ def test_reloads_change_what_they_should_and_disturb_nothing_else(tmp_path, mana
             good = gate + ZONE.format("kerb") + ACCESS.format("kerb") + other
             assert reload(good)
             frame = linger(running, "gate", lambda frame: frame["plates"])
-            assert (events(running), frame["plates"][0]["track"]) == (
+            assert (running.events(), frame["plates"][0]["track"]) == (
                 ["confirmed", "access"],
                 car["id"],
             )
@@ -86,7 +80,7 @@ def test_reloads_change_what_they_should_and_disturb_nothing_else(tmp_path, mana
 
             assert reload(other + camera(yard.url, "door", parsers=["faces"]))
             ended = running.wait_for("status", lambda own: own["state"] == "ended")
-            assert (ended["camera"], events(running)[2:]) == ("gate", ["ended"])
+            assert (ended["camera"], running.events()[2:]) == ("gate", ["ended"])
             assert linger(running, "door")["faces"] == []
             until(lambda: len(alive(captures + workers)) == 1)
             scrape = running.get("/metrics")[1]

@@ -7,7 +7,6 @@ import socket
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import cv2
@@ -23,11 +22,9 @@ from hdtd.supervision import Child, Supervisor
 from hdtd.traffic import write_clip
 from programs import need, need_namespaces
 from roadside import live_camera
-from running import HDTD, PATIENCE, alive, camera, daemon, hdtd, until
+from running import HDTD, ONE_WORKER, PATIENCE, alive, camera, daemon, hdtd, until
 from scenery import scene
 from standin.sitecustomize import CRASHING, RAISING, SLOW, SLOW_SECONDS
-
-ONE_WORKER = "[daemon]\nworkers = 1\n"
 
 
 @pytest.fixture
@@ -41,11 +38,6 @@ def flicker(folder, name, width=64, rate=10):
     frames = [cv2.resize(rng.integers(0, 256, (4, 4), np.uint8), (width, 64)) for _ in range(rate)]
     write_clip(folder / f"{name}.mp4", frames, rate=rate)
     return camera(f"{name}.mp4", name, loop=True)
-
-
-def fresh_frame(running, name):
-    now = time.time()
-    return running.wait_for("frame", lambda own: own["camera"] == name and own["captured_at"] > now)
 
 
 def dropped(running, name, reason):
@@ -89,7 +81,7 @@ def test_cameras_whose_frames_break_workers_are_rested_and_the_rest_go_on(tmp_pa
     with daemon(tmp_path, ONE_WORKER + cameras) as running:
         until(lambda: all(dropped(running, own, "quarantined") for own in ("crashing", "raising")))
         for _ in range(10):
-            fresh_frame(running, "good")
+            running.wait_for_fresh_frame("good")
 
         assert running.metrics()["hdtd_worker_restarts_total"] == 3
         assert dropped(running, "raising", "parser_failed") == 3
@@ -102,10 +94,10 @@ def test_cameras_whose_frames_break_workers_are_rested_and_the_rest_go_on(tmp_pa
 def test_overload_is_shared_fairly_and_builds_no_queue(tmp_path, standin):
     cameras = flicker(tmp_path, "fast", SLOW, rate=50) + flicker(tmp_path, "calm", SLOW, rate=15)
     with daemon(tmp_path, ONE_WORKER + cameras) as running:
-        fresh_frame(running, "fast")
-        fresh_frame(running, "calm")
+        running.wait_for_fresh_frame("fast")
+        running.wait_for_fresh_frame("calm")
         before = {name: running.metrics(name) for name in ("fast", "calm")}
-        frames = [fresh_frame(running, "calm") for _ in range(10)]
+        frames = [running.wait_for_fresh_frame("calm") for _ in range(10)]
         after = {name: running.metrics(name) for name in ("fast", "calm")}
         assert dropped(running, "fast", "overload") > dropped(running, "calm", "overload") > 0
 
