@@ -22,26 +22,26 @@ import msgpack
 import numpy as np
 
 import hdtcore
-from daemons import run_daemon
+from daemons import looping_camera, run_daemon
 from hdtcore.arrays import Image
 from hdtd.commands.files import video_frames
 from hdtd.commands.watch import subscription
 from hdtd.traffic import write_clip
 
 MOVING = {"AR606L", "AE670S", "APH188"}
+_NO_B_FRAMES = "empty, 1080p, no B-frames"
 _HEADINGS = (
     "Cameras", "Scene", "Decoding: ms a frame", "All processes", "Ratio", "Dropped",
     "99% within", "PSS", "With all three cars",
 )  # fmt: skip
 
 
-def encode(path: Path, frames: Iterable[Image], width: int) -> Path:
+def encode(path: Path, frames: Iterable[Image], width: int, **x264: object) -> Path:
     """Write 16:9 H.264 at 25 frames a second, with the bits for each pixel of 4 Mbit/s at 1080p."""
     size, bits = (width, width * 9 // 16), round(4e6 * (width / 1920) ** 2)
     scaled = (cv2.resize(frame, size, interpolation=cv2.INTER_CUBIC) for frame in frames)
-    write_clip(
-        path, scaled, rate=25, preset="veryfast", g=50, b=bits, maxrate=bits, bufsize=2 * bits
-    )
+    rates = {"b": bits, "maxrate": bits, "bufsize": 2 * bits}
+    write_clip(path, scaled, rate=25, rotation=0, preset="veryfast", g=50, **rates, **x264)
     return path
 
 
@@ -64,7 +64,7 @@ def measure(clip: Path, scene: str, cameras: int) -> list[object]:
     """Return a row of the table. The clip loops once, so that its last vehicle can be confirmed."""
     frames = decode(clip)
     alone = milliseconds(partial(decode, clip), 3) / frames
-    settings = "".join(f'[cameras.c{n}]\nsource = "{clip}"\nloop = true\n' for n in range(cameras))
+    settings = "".join(looping_camera(f"c{number}", clip) for number in range(cameras))
     latencies, confirmed = list[float](), defaultdict[str, set[str]](set)
     with run_daemon(settings) as daemon, subscription(daemon.endpoint, [""]) as socket:
         while daemon.metrics()["hdtd_source_up"] < cameras:
@@ -106,12 +106,20 @@ def clips(data: Path) -> Iterator[dict[str, Path]]:
             )
             for width in (1920, 640)
         }
-        yield scenes | {"empty, 1080p": encode(Path(name, "empty.mp4"), noisy(empty, 350), 1920)}
+        yield scenes | {
+            "empty, 1080p": encode(Path(name, "empty.mp4"), noisy(empty, 350), 1920),
+            _NO_B_FRAMES: encode(Path(name, "plain.mp4"), noisy(empty, 350), 1920, bf=0),
+        }
 
 
 def report(data: Path) -> None:
     """Print the table."""
-    cases = {"street, 1080p": (1, 8), "empty, 1080p": (1, 8), "street, 360p": (1, 8, 32)}
+    cases = {
+        "street, 1080p": (1, 8),
+        "empty, 1080p": (1, 8),
+        _NO_B_FRAMES: (1, 8),
+        "street, 360p": (1, 8, 32),
+    }
     with clips(data) as paths:
         table(
             _HEADINGS,
