@@ -14,6 +14,7 @@ from hdtcore.tracking.fusion import SURE
 from hdtcore.tracking.matching import ALIKE, find_host, is_same_plate, mismatch
 from hdtcore.tracking.passage import Step, unit_point
 from hdtcore.tracking.track import Camera, Track
+from hdtcore.tracking.zones import Layout
 
 FORGET_SECONDS = 3.0
 """A track ends this long after its plate was seen leaving."""
@@ -29,6 +30,11 @@ _STEP = 0.03
 _REREAD_SECONDS = 0.9  # for a plate that stands, while nothing near it changes
 # The plate widths between two reads: fewer until it is confirmed, then enough to follow it.
 _STRIDES = {False: 0.5, True: 0.7}
+
+
+def is_admitted(plate: Plate, layout: Layout, size: tuple[int, int]) -> bool:
+    """Say whether a camera's zones let a plate count, in a frame of this width and height."""
+    return layout.admits(Step(*Place.of(plate), size, time=0).point)
 
 
 class PlateTracker(Tracker[Plate]):
@@ -128,7 +134,7 @@ class PlateTracker(Tracker[Plate]):
         layout, self._camera.size = self._camera.layout, size
         if (layout.zones or layout.lines) and not all(size):
             raise ParameterError("expected plan() before observe(): zones need the frame's size")
-        plates = [p for p in results if layout.admits(Step(*Place.of(p), size, time).point)]
+        plates = [plate for plate in results if is_admitted(plate, layout, size)]
         pairs = pair_up(self._tracks, plates, lambda track, plate: mismatch(track, plate, time))
         owners = {owner for owner, _ in pairs}
         for guest in [guest for guest in self._hosts if guest not in owners]:

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
 from pydantic_core import to_json
 
 import hdtcore
 from hdtcore.arrays import Image
-from hdtcore.geometry import box_centre
 from hdtcore.plates.formats import Format, formats_for
+from hdtcore.tracking.plates import is_admitted
 from hdtcore.tracking.zones import Layout
 from hdtd.errors import UsageError
 from hdtd.messages import Message
@@ -88,8 +87,6 @@ class View:
             return parser.parse_crop(image) if crop else parser.parse(image)
         if crop:
             return cast("PlateParser", parser).parse_crop(image, formats=self.formats)
-        size = np.array(image.shape[1::-1])
         plates = parser.parse(image, hdtcore.Hints(formats=self.formats))
-        return [
-            plate for plate in plates if self.layout.admits(tuple(box_centre(plate.box) / size))
-        ]
+        size = image.shape[1], image.shape[0]
+        return [plate for plate in plates if is_admitted(plate, self.layout, size)]
