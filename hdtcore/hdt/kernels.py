@@ -1,4 +1,4 @@
-"""The loops behind `search`. They share one file because numba's cache does not see across files.
+"""The loops behind `search`.
 
 `hierarchy` defines the features. A state is x, y, angle and log scale; positions are handled as
 complex numbers, which makes a similarity one multiplication and one addition.
