@@ -17,8 +17,8 @@ from hdtcore import Hints, ParameterError
 from hdtcore.plates.alphabet import ALPHABET
 from hdtcore.plates.countries import COUNTRIES
 from hdtcore.plates.formats import Format, format_of, formats_for
-from hdtcore.plates.reader import PRIOR, Look, combine
-from hdtcore.plates.tiling import TEMPLATE_COLUMNS
+from hdtcore.plates.looks import OUTPUTS, Look
+from hdtcore.plates.reader import PRIOR, combine
 
 EXAMPLES = {
     "ar": "AD469EM JWC835", "at": "W12345A KU123AB", "be": "1ABC234 ABC123",
@@ -114,12 +114,12 @@ def test_formats_load_no_kernels():
 
 def look(*places):
     """Each place is a character, or the nats by which some characters fall short."""
-    outputs = np.full((2 * len(places), TEMPLATE_COLUMNS + 1), -40.0)
+    outputs = np.full((2 * len(places), OUTPUTS), -40.0)
     for index, place in enumerate(places):
         for character, lack in (place if isinstance(place, dict) else {place: 0}).items():
             first = 1 + 3 * ALPHABET.index(character)
             outputs[2 * index, first], outputs[2 * index + 1, first + 2] = -lack, 0
-    return Look(outputs)
+    return Look(outputs, [])
 
 
 @pytest.mark.parametrize(("lack", "winner"), [(PRIOR - 0.5, "A0"), (PRIOR + 0.5, "AO")])

@@ -11,8 +11,12 @@ from hypothesis import strategies as st
 
 import hdtcore
 from hdtcore import Hints, ParameterError
+from hdtcore.geometry import as_complex, bounding_box, box_corners, grow, side_lengths
+from hdtcore.models.archive import read_archive
 from hdtcore.plates.alphabet import fold
 from hdtcore.plates.formats import formats_for
+from hdtcore.plates.model import PlateModel
+from hdtcore.plates.reader import Reader
 from hdtcore.plates.rendering.decoys import paint_decoy
 from scenery import TYPEFACES, add_plate, backdrop, scene
 
@@ -209,6 +213,28 @@ def test_hints_narrow_the_search(parser):
     assert texts(parser.parse(image, Hints(regions=((320, 0, 320, 360),)))) == []
     assert texts(parser.parse(image, Hints(regions=((-20, -20, 320, 220),)))) == ["KT482XA"]
     assert texts(parser.parse(image, Hints(regions=(), expected=(nearly,)))) == ["KT482XA"]
+
+
+@pytest.mark.parametrize("roll", [-9, 0, 9])
+def test_a_second_look_fits_the_text_of_a_loose_and_tilted_first(roll):
+    model, image = PlateModel.from_archive(read_archive("plates")), backdrop()
+    corners = add_plate(image, width=200, roll=roll)
+    loose = box_corners(grow(bounding_box(corners), 20, 6))
+
+    first = Reader(model.reader, model.templates).look(image, [loose])
+    ((top_left, top_right, _, bottom_left),) = map(as_complex, first.straightened())
+
+    assert np.angle(top_right - top_left, deg=True) == pytest.approx(roll, abs=2)
+    assert abs(top_right - top_left) == pytest.approx(210, rel=0.15)
+    assert abs(bottom_left - top_left) == pytest.approx(1.2 * side_lengths(corners)[1], rel=0.2)
+
+
+def test_a_tall_crop_of_one_row_is_read_even_if_it_shows_no_outline(parser, monkeypatch):
+    monkeypatch.setattr(parser, "outliner", lambda _: None)
+    image = backdrop((100, 150))
+    add_plate(image, "KT-4827", design="short", width=150)
+
+    assert [(plate.text, plate.rows) for plate in parser.parse_crop(image)] == [("KT4827", 1)]
 
 
 def test_a_tight_crop_is_read_and_a_blank_one_is_not(parser):

@@ -8,16 +8,8 @@ from hdtcore.plates.alphabet import ALPHABET, MAX_CHARACTERS
 from hdtcore.plates.automaton import fitting_tilings
 from hdtcore.plates.formats import formats_for
 from hdtcore.plates.problem import TilingProblem
-from hdtcore.plates.tiling import (
-    GAP,
-    TEMPLATE_COLUMNS,
-    UNLABELLED,
-    best_tilings,
-    character_probabilities,
-    log_sums,
-    restrict,
-    sum_over_tilings,
-)
+from hdtcore.plates.sums import Sums
+from hdtcore.plates.tiling import GAP, TEMPLATE_COLUMNS, UNLABELLED, best_tilings, restrict
 
 
 def every_tiling(columns, characters=3):
@@ -66,9 +58,6 @@ def test_a_margin_leaves_out_exactly_the_texts_beyond_it(seed):
     near = [tiling.text for tiling in every if tiling.score > every[0].score - 1.5]
 
     assert [tiling.text for tiling in best_tilings(potentials, 6, within=1.5)] == near
-    assert log_sums(potentials, near) == pytest.approx(
-        [sum_over_tilings(potentials, text)[0] for text in near]
-    )
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -105,10 +94,25 @@ def test_sums_and_marginals_equal_brute_force(seed, text):
     for score, spelt, covering in tilings:
         masses[range(len(covering)), covering] += np.exp(score) * (text in (None, spelt))
 
-    log_sum, marginals = sum_over_tilings(potentials, text)
+    sums = Sums(potentials)
+    log_sum, marginals = sums.marginals(text)
 
     assert np.exp(log_sum) == pytest.approx(masses[0].sum())
     assert marginals * np.exp(log_sum) == pytest.approx(masses)
+    if text is not None:
+        total = sum(np.exp(score) for score, _, _ in tilings)
+        assert sums.probability(text) == pytest.approx(masses[0].sum() / total)
+
+
+def test_a_given_text_is_placed_and_scored_unless_it_cannot_fit():
+    potentials = np.zeros((6, 10))
+    potentials[:, 0] = 5
+    potentials[[1, 2, 4, 5], [4, 6, 1, 3]] = 4
+
+    tiling = Sums(potentials).tiling("10")
+
+    assert (tiling.segments.tolist(), tiling.score) == ([[1, 1, 3], [0, 4, 6]], 26)
+    assert Sums(potentials).tiling("1010") is None
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -146,7 +150,9 @@ def test_a_character_shares_its_probability_with_an_equal_rival():
     potentials = np.full((2, 10), -20.0)
     potentials[:, 1:7] = 0
 
-    assert character_probabilities(potentials, best_tilings(potentials)[0]) == pytest.approx([0.5])
+    assert Sums(potentials).character_probabilities(best_tilings(potentials)[0]) == pytest.approx(
+        [0.5]
+    )
 
 
 def test_a_text_never_exceeds_the_longest():

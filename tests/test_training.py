@@ -1,14 +1,20 @@
 """`hdtd train` for plates and faces, on tiny rendered data sets. These need the `train` extra."""
 
 import json
+import re
 
 import cv2
 import numpy as np
 import pytest
 
 import hdtcore
-from hdtcore.geometry import bounding_box
+from hdtcore.geometry import bounding_box, box_corners
+from hdtcore.models.archive import read_archive
+from hdtcore.plates.model import PlateModel
+from hdtcore.plates.reader import Reader
 from hdtcore.plates.rendering.designs import render_plate
+from hdtcore.plates.training.corpus import RealPlate
+from hdtcore.plates.training.respelling import Respeller
 from portraits import add_face, error, portrait, wall, write_pts
 from running import hdtd
 from scenery import TYPEFACES, add_plate, backdrop, scene
@@ -51,7 +57,7 @@ def test_training_from_nothing_writes_a_model_and_guards_its_checkpoints(tmp_pat
     changed = hdtd(*command, "--effort", 0.0003, "--seed", 1)
 
     assert trained.returncode == 0, trained.stderr
-    assert "reader-settled: step 3 of 3" in trained.stderr
+    assert "reader-settled: step 15 of 15" in trained.stderr
     assert hdtcore.load(tmp_path / "m.hdt").parse(backdrop()) == []
     assert (changed.returncode, "other seed" in changed.stderr) == (2, True)
 
@@ -65,6 +71,24 @@ def test_a_fine_tuned_model_still_reads(tmp_path, data):
 
     assert result.returncode == 0, result.stderr
     assert [plate.text for plate in hdtcore.load(tmp_path / "m.hdt").parse(scene())] == ["KT482XA"]
+
+
+def test_respelt_plates_show_their_new_texts_in_the_old_pattern():
+    model, rng = PlateModel.from_archive(read_archive("plates")), np.random.default_rng(0)
+    reader, texts, plates = Reader(model.reader, model.templates), ["KT482XA", "HM375EP"], []
+    for text, label in [*zip(texts, texts, strict=True), ("RB906CD", "WW111WW")]:
+        image = backdrop()
+        corners = add_plate(image, text, width=200)
+        plates.append(RealPlate(image, bounding_box(corners), label, 1, corners))
+
+    respeller = Respeller(plates, reader)
+    drawn = [respeller.draw(rng) for _ in range(20)]
+
+    reads = [reader.glance(own.image, box_corners(own.box), 1).candidates[0].text for own in drawn]
+    assert [row.text for row in respeller.rows] == texts  # the mislabelled one is left out
+    assert len({own.text for own in drawn}) > 15
+    assert all(re.fullmatch(r"[A-Z]{2}\d{3}[A-Z]{2}", own.text) for own in drawn)
+    assert sum(read == own.text for read, own in zip(reads, drawn, strict=True)) >= 18
 
 
 def test_faces_are_trained_from_pts_files_and_fine_tuned(tmp_path):

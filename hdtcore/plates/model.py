@@ -7,13 +7,13 @@ from pathlib import Path
 from hdtcore.arrays import Floats
 from hdtcore.models.archive import Archive, write_archive
 from hdtcore.plates.cues import Cues
+from hdtcore.plates.looks import OUTPUTS
 from hdtcore.plates.outline import PLATE_HDT
-from hdtcore.plates.tiling import TEMPLATE_COLUMNS
 
 _GRAPHS = ("root", "parts", "reader")
 _ARRAYS = {
     "hdt_weights": PLATE_HDT.default_weights.shape,
-    "templates": (TEMPLATE_COLUMNS + 1, -1),
+    "templates": (OUTPUTS, -1),
     "presence": (len(Cues._fields),),
     "correctness": (len(Cues._fields),),
 }
@@ -28,8 +28,8 @@ class PlateModel:
         parts: The one that gives the HDT's potentials in a window.
         reader: The one that gives features for each column of a strip.
         hdt_weights: The weights of PLATE_HDT.
-        templates: For each template column, its weights on those features and then its bias. One
-            more row scores the strip's likeness to a plate.
+        templates: For each template column, and then for the other outputs that `looks` lists, its
+            weights on those features and its bias.
         presence: Logistic weights on the cues, for the chance that a find is a plate.
         correctness: The same, for the chance that a plate's text is right.
     """

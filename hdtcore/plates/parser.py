@@ -1,6 +1,6 @@
 """The plate parser: open windows, compose an outline in each, read it, and decide."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -18,6 +18,7 @@ from hdtcore.plates.alphabet import fold
 from hdtcore.plates.cues import gather_cues
 from hdtcore.plates.finds import Find
 from hdtcore.plates.formats import Format, format_of
+from hdtcore.plates.looks import Look
 from hdtcore.plates.model import PlateModel
 from hdtcore.plates.outline import Outline, Outliner
 from hdtcore.plates.reader import Read, Reader, combine
@@ -35,7 +36,7 @@ _ROWS_IN_DOUBT = 2.5
 _SMALLEST_PLATE = 28.0
 _MIN_PRESENCE = 0.8
 _MIN_CONFIDENCE, _MIN_CROP_CONFIDENCE = 0.1, 0.001
-_WIDEST_TWO_ROWS, _SURE_CROP = 1.6, 0.8
+_WIDEST_TWO_ROWS = 1.6
 _MOST_WHEN_CUT = 0.5
 _MOST_BY_FORMAT = 0.7  # Every frame gets the same prior, so even fused frames must stay unsure.
 
@@ -65,7 +66,7 @@ class PlateParser:
         likely = [
             self._plate(find, hints.formats, presence, whole=is_whole(image, find, hints.formats))
             for find in self.finds(image, hints)
-            if (presence := chance(self._model.presence, find.cues)) >= _MIN_PRESENCE
+            if (presence := self._presence(find)) >= _MIN_PRESENCE
         ]
         plates: list[Plate] = []
         for plate in sorted(likely, key=lambda plate: -plate.confidence):
@@ -80,23 +81,22 @@ class PlateParser:
         whole = image_corners(image.shape)
         rows = 1 if image.shape[1] > _WIDEST_TWO_ROWS * image.shape[0] else 2
         # A tight crop shows no outline, but then the picture's own corners are the plate's.
-        bare = Outline(whole, rows, score=0, root=0, two_rows=0, missing=0)
+        bare = Outlined(Outline(whole, rows, score=0, root=0, two_rows=0, missing=0), whole)
         glance = self._reader.glance(image, whole, rows)
         if glance.is_clear:
-            find = Find(whole, rows, glance, gather_cues(bare, whole, glance, image.shape), ())
-            return [self._plate(find, formats, 1.0, whole=True)]
-
-        def plates_of(finds: list[Find]) -> Iterator[Plate]:
-            for find in finds:
-                presence = chance(self._model.presence, find.cues)
-                yield self._plate(find, formats, presence, whole=not find.cues.at_edge)
+            return [self._plate(_find(image, bare, glance), formats, 1.0, whole=True)]
 
         window = PlateWindow.around(whole)
         outlined = self._outline(image, window, *self._maps(image, [window]))
-        plates = list(plates_of(self._read(image, outlined))) if outlined else []
-        if not any(plate.confidence > _SURE_CROP for plate in plates):
-            unmoved = Outlined(outlined.outline if outlined else bare, whole)
-            plates += plates_of(self._read(image, unmoved, {rows: glance}))
+        finds = self._read(image, outlined, glance.looks) if outlined else []
+        if not finds:
+            other = self._reader.glance(image, whole, 3 - rows)
+            read = self._reader.settle(image, max(glance, other, key=lambda own: own.likeness))
+            finds = [_find(image, bare, read)] if read.candidates[0].text else []
+        plates = (
+            self._plate(find, formats, self._presence(find), whole=not find.cues.at_edge)
+            for find in finds
+        )
         best = max(plates, key=lambda plate: plate.confidence, default=None)
         return [best] if best and best.confidence >= _MIN_CROP_CONFIDENCE else []
 
@@ -107,8 +107,9 @@ class PlateParser:
         maps = np.zeros_like(self._parts(blank[None])[0])
         self.outliner(maps)
         cv2.putText(blank, "AB123", (4, 44), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 255, 2)
-        read = self._reader(blank, image_corners(blank.shape), 1)
+        read = self._reader.glance(blank, image_corners(blank.shape), 1)
         combine(read.looks, (Format("any", "?{1,9}"),))
+        read.looks[0].sums.marginals()
         warm_up_signs(maps, blank)
 
     def finds(self, image: Image, hints: Hints) -> list[Find]:
@@ -160,17 +161,15 @@ class PlateParser:
             return None
         return Outlined(outline, window.to_frame(outline.corners), maps)
 
-    def _read(
-        self, image: Image, outlined: Outlined, glances: Mapping[int, Read] = {}
-    ) -> list[Find]:
-        outline, corners, maps = outlined
-        finds, sides = [], () if maps is None else side_odds(maps, outline.corners)
-        for rows in (1, 2) if abs(outline.two_rows) < _ROWS_IN_DOUBT else (outline.rows,):
-            read = self._reader(image, corners, rows, glances.get(rows))
-            if read.candidates[0].text:
-                cues = gather_cues(outline, corners, read, image.shape)
-                finds.append(Find(corners, rows, read, cues, sides))
-        return finds
+    def _read(self, image: Image, outlined: Outlined, others: Sequence[Look] = ()) -> list[Find]:
+        outline, reader = outlined.outline, self._reader
+        layouts = (1, 2) if abs(outline.two_rows) < _ROWS_IN_DOUBT else (outline.rows,)
+        glances = (reader.glance(image, outlined.corners, rows) for rows in layouts)
+        reads = (reader.settle(image, glance, others) for glance in glances)
+        return [_find(image, outlined, read) for read in reads if read.candidates[0].text]
+
+    def _presence(self, find: Find) -> float:
+        return chance(self._model.presence, find.cues)
 
     def _weigh(
         self, find: Find, formats: tuple[Format, ...], presence: float
@@ -218,6 +217,13 @@ class PlateParser:
             format=format_of(best.text, formats),
             whole=whole,
         )
+
+
+def _find(image: Image, outlined: Outlined, read: Read) -> Find:
+    outline, corners, maps = outlined
+    cues = gather_cues(outline, corners, read, image.shape)
+    sides = () if maps is None else side_odds(maps, outline.corners)
+    return Find(corners, len(read.looks[0].strips), read, cues, sides)
 
 
 def _is_worth_reading(outline: Outline, corners: Floats, already_read: list[Box]) -> bool:

@@ -8,66 +8,18 @@ import numpy as np
 
 from hdtcore.arrays import Floats, Image
 from hdtcore.features.filterbank import FilterBank
-from hdtcore.geometry import box_corners, homography, transform
 from hdtcore.plates.automaton import fitting_tilings
 from hdtcore.plates.formats import Format, format_of
-from hdtcore.plates.strips import UNIT_SQUARE, rectify
-from hdtcore.plates.tiling import (
-    Tiling,
-    best_tilings,
-    character_probabilities,
-    log_sums,
-    sum_over_tilings,
-)
+from hdtcore.plates.looks import CANDIDATES, NEGLIGIBLE, Look
+from hdtcore.plates.strips import cut_strips, row_corners
+from hdtcore.plates.tiling import Tiling
 from hdtcore.results import Reading
 
-CANDIDATES = 5
 PRIOR = 4.0
 """The nats by which a text that fits a format is favoured. Clearer evidence outweighs it."""
 
-_HOPELESS, _SURE = 0.03, 0.97
+_SURE = 0.97
 _UNLIKE_A_PLATE, _LIKE_A_PLATE = -1.0, 2.0
-_NEGLIGIBLE = 7.0  # nats below the best tiling
-# Slightly wider and slightly closer, each shifted by about half a column.
-_SECOND_LOOKS = (box_corners((-0.04, -0.06, 1.06, 1.12)), box_corners((0.005, 0.045, 1.01, 0.92)))
-
-
-class Look:
-    """The reader's outputs for one rectification, and their best tilings by text.
-
-    Attributes:
-        potentials: (columns, TEMPLATE_COLUMNS), the rows one after another.
-        marginals: Likewise, the probability that each template column covers each column.
-        likenesses: (columns,) log-odds that this is a plate.
-        likeness: Their mean.
-        best: The best tiling.
-        tilings: Those of the best texts.
-    """
-
-    def __init__(self, outputs: Floats) -> None:
-        self.potentials = np.ascontiguousarray(outputs[:, :-1], np.float64)
-        self.likenesses = outputs[:, -1]
-        self.likeness = sum(self.likenesses.tolist()) / len(outputs)
-        tilings = best_tilings(self.potentials, CANDIDATES, within=_NEGLIGIBLE)
-        self.best = tilings[0]
-        self.tilings = {tiling.text: tiling for tiling in tilings}
-        self._log_sum, self.marginals = sum_over_tilings(self.potentials)
-        self._probabilities: dict[str, float] = {}
-
-    def probabilities(self, texts: Sequence[str]) -> list[float]:
-        """Return the share of all tilings that spell each text."""
-        if new := [text for text in texts if text not in self._probabilities]:
-            for text, log_sum in zip(new, log_sums(self.potentials, new), strict=True):
-                self._probabilities[text] = min(1.0, math.exp(log_sum - self._log_sum))
-        return [self._probabilities[text] for text in texts]
-
-    def tilings_with(self, formats: tuple[Format, ...]) -> dict[str, Tiling]:
-        """Return `tilings`, and the best of each format that the prior could make matter."""
-        if not formats:
-            return self.tilings
-        floor = self.best.score - PRIOR - _NEGLIGIBLE / 2
-        fitting = fitting_tilings(self.potentials, formats, floor=floor)
-        return self.tilings | {tiling.text: tiling for tiling in fitting}
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,27 +53,26 @@ class Reader:
         self._weights = np.ascontiguousarray(templates[:, :-1].T, np.float32)
         self._biases = templates[:, -1].astype(np.float32)
 
-    def __call__(
-        self, image: Image, corners: Floats, rows: int, glance: Read | None = None
-    ) -> Read:
-        """Read the plate with these (4, 2) corners. A doubtful one is rectified twice more."""
-        read = glance or self.glance(image, corners, rows)
-        best = read.candidates[0]
-        if best.text and _HOPELESS < best.confidence < _SURE and read.likeness > _UNLIKE_A_PLATE:
-            to_image = homography(UNIT_SQUARE, corners)
-            others = [transform(to_image, box) for box in _SECOND_LOOKS]
-            return combine(read.looks + self._looks(image, others, rows))
-        return read
+    def settle(self, image: Image, glance: Read, others: Sequence[Look] = ()) -> Read:
+        """If a glance is in doubt, add a look that fits its text, and those others that suit."""
+        best, first = glance.candidates[0], glance.looks[0]
+        in_doubt = best.confidence < _SURE and glance.likeness > _UNLIKE_A_PLATE
+        if not (best.text and in_doubt):
+            return glance
+        suitable = (
+            own for own in others if len(own.strips) == len(first.strips) and own.likeness > 0
+        )
+        return combine([first, self.look(image, first.straightened()), *suitable])
 
     def glance(self, image: Image, corners: Floats, rows: int) -> Read:
         """Read one rectification only."""
-        return combine(self._looks(image, [corners], rows))
+        return combine([self.look(image, row_corners(corners, rows))])
 
-    def _looks(self, image: Image, outlines: list[Floats], rows: int) -> list[Look]:
-        strips = np.concatenate([rectify(image, corners, rows) for corners in outlines])
+    def look(self, image: Image, strips: list[Floats]) -> Look:
+        """Read the strips with these corners, one for each row."""
         # The rows' columns follow one another, so one search reads both.
-        features = self._bank(strips).reshape(len(outlines), -1, len(self._weights))
-        return [Look(own @ self._weights + self._biases) for own in features]
+        features = self._bank(cut_strips(image, strips)).reshape(-1, len(self._weights))
+        return Look(features @ self._weights + self._biases, strips)
 
 
 def combine(looks: list[Look], formats: tuple[Format, ...] = ()) -> Read:
@@ -129,9 +80,9 @@ def combine(looks: list[Look], formats: tuple[Format, ...] = ()) -> Read:
 
     The text that is best without formats is always among the candidates.
     """
-    tilings = [look.tilings_with(formats) for look in looks]
+    tilings = [_tilings(look, formats) for look in looks]
     texts = list(dict.fromkeys([text for found in tilings for text in found]))
-    seen = dict(zip(texts, _means([look.probabilities(texts) for look in looks]), strict=True))
+    seen = {text: sum([own.sums.probability(text) for own in looks]) / len(looks) for text in texts}
     gains = {text: seen[text] * math.expm1(PRIOR) for text in seen if format_of(text, formats)}
     total = 1 + sum(gains.values())
     chances = {text: (seen[text] + gains.get(text, 0.0)) / total for text in seen}
@@ -140,7 +91,7 @@ def combine(looks: list[Look], formats: tuple[Format, ...] = ()) -> Read:
         texts[-1] = unaided
     scores = _means(
         [
-            character_probabilities(look.potentials, found[texts[0]])
+            look.sums.character_probabilities(found[texts[0]])
             for look, found in zip(looks, tilings, strict=True)
             if texts[0] in found
         ]
@@ -151,6 +102,15 @@ def combine(looks: list[Look], formats: tuple[Format, ...] = ()) -> Read:
         sum(look.likeness for look in looks) / len(looks),
         looks,
     )
+
+
+def _tilings(look: Look, formats: tuple[Format, ...]) -> dict[str, Tiling]:
+    """Return a look's best tilings, and each format's best if the prior could make it matter."""
+    if not formats:
+        return look.tilings
+    floor = look.best.score - PRIOR - NEGLIGIBLE / 2
+    fitting = fitting_tilings(look.potentials, formats, floor=floor)
+    return look.tilings | {tiling.text: tiling for tiling in fitting}
 
 
 def _means(rows: list[list[float]]) -> list[float]:

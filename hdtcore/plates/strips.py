@@ -29,6 +29,9 @@ def row_corners(corners: Floats, rows: int) -> list[Floats]:
 
 def rectify(image: Image, corners: Floats, rows: int) -> Image:
     """Return (rows, STRIP_HEIGHT, STRIP_WIDTH) grey strips of the plate with these corners."""
-    return np.array(
-        [cut(image, row, STRIP_WIDTH, STRIP_HEIGHT) for row in row_corners(corners, rows)]
-    )
+    return cut_strips(image, row_corners(corners, rows))
+
+
+def cut_strips(image: Image, strips: list[Floats]) -> Image:
+    """Return the grey strips that have these (4, 2) corners."""
+    return np.array([cut(image, strip, STRIP_WIDTH, STRIP_HEIGHT) for strip in strips])

@@ -5,12 +5,10 @@ two columns up. A character's template is its first column, its middle column re
 last column. `potentials[column, template_column]` is the correlation of an image column with a
 template column, and the score of a tiling is the sum of the potentials that it covers.
 
-Maxima over tilings give the reading. Sums over them give its probability, and the gradient that
-trains the filters.
+Maxima over tilings give the reading. `sums` gives its probability.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -81,44 +79,12 @@ def traced(
     return tilings
 
 
-def sum_over_tilings(potentials: Floats, text: str | None = None) -> tuple[float, Floats]:
-    """Sum exp(score) over all tilings, or over those that spell `text`.
-
-    Returns:
-        The log of the sum (-inf if the text does not fit), and its gradient: for each column, the
-        probability that each template column covers it.
-    """
-    potentials = checked(potentials)
-    every = np.arange(potentials.shape[1] // 3)
-    characters = every if text is None else _spelt(text, len(every))
-    return _sum_over_tilings(potentials, characters, text is not None)
-
-
-def log_sums(potentials: Floats, texts: Sequence[str]) -> list[float]:
-    """Return what `sum_over_tilings` does for each text, without the cost of the gradients."""
-    potentials = checked(potentials)
-    return [_forwards(potentials, _spelt(text, potentials.shape[1] // 3), 1)[0] for text in texts]
-
-
-def _spelt(text: str, known: int) -> Integers:
-    characters = [ALPHABET.find(letter, 0, known) for letter in text]
-    if -1 in characters:
-        raise ParameterError(f"expected a text of A-Z and 0-9, got {text!r}")
-    return np.array(characters, np.int64)
-
-
 def restrict(potentials: Floats, labels: Integers) -> Floats:
     """Forbid the tilings that contradict a character, GAP or UNLABELLED given for each column."""
     owners = characters_of(np.arange(potentials.shape[1]))
     allowed = (labels[:, None] == owners) | (labels[:, None] == UNLABELLED)
     # Steep rather than infinite, so that labels which no tiling fits still give the nearest one.
     return np.where(allowed, potentials, potentials - 30.0)
-
-
-def character_probabilities(potentials: Floats, tiling: Tiling) -> list[float]:
-    """Return each character's probability against the others, and a gap, on the same columns."""
-    potentials = checked(potentials)
-    return [_character_probability(potentials, *segment) for segment in tiling.segments.tolist()]
 
 
 def checked(potentials: Floats) -> Floats:
@@ -218,94 +184,3 @@ def _offer(
         slot -= 1
     scores[slot], codes[slot] = score, code
     steps[slot, 0], steps[slot, 1], steps[slot, 2] = step
-
-
-@kernel(error_model="numpy")
-def _forwards(
-    potentials: Floats, characters: Integers, stride: int
-) -> tuple[float, Floats, Floats, Floats]:
-    # The same recursion as a chain. Slot k is a place for characters[k], and a joint is a place
-    # between templates. With a stride of 1, slot k leads from joint k to joint k + 1; with 0,
-    # there is one joint and every slot leads from it back to it.
-    columns, slots = len(potentials), len(characters)
-    joints = slots * stride + 1
-    weights = np.empty((columns, 1 + 3 * slots))
-    closed = np.zeros((columns + 1, joints))  # mass whose last template has ended
-    opened = np.zeros((columns + 1, slots))  # mass inside a character
-    closed[0, 0] = 1.0
-    log_sum = 0.0
-    for column in range(columns):
-        weight = weights[column]
-        weight[0] = peak = potentials[column, 0]
-        for slot in range(slots):
-            for part in range(1, 4):
-                weight[3 * slot + part] = potentials[column, 3 * characters[slot] + part]
-                peak = max(peak, weight[3 * slot + part])
-        for index in range(len(weight)):
-            weight[index] = np.exp(weight[index] - peak)
-        total = 0.0
-        for joint in range(joints):
-            closed[column + 1, joint] = closed[column, joint] * weight[0]
-            total += closed[column + 1, joint]
-        for slot in range(slots):
-            inside = opened[column, slot]
-            opened[column + 1, slot] = (
-                closed[column, slot * stride] * weight[3 * slot + 1] + inside * weight[3 * slot + 2]
-            )
-            closed[column + 1, (slot + 1) * stride] += inside * weight[3 * slot + 3]
-            total += opened[column + 1, slot] + inside * weight[3 * slot + 3]
-        if total < 1e-300:
-            return -np.inf, weights, closed, opened
-        log_sum += peak + np.log(total)
-        for joint in range(joints):
-            closed[column + 1, joint] /= total
-        for slot in range(slots):
-            opened[column + 1, slot] /= total
-        for index in range(len(weight)):
-            weight[index] /= total
-    left = closed[columns, joints - 1]
-    return log_sum + np.log(left) if left > 1e-250 else -np.inf, weights, closed, opened
-
-
-@kernel(error_model="numpy")
-def _sum_over_tilings(
-    potentials: Floats, characters: Integers, in_order: bool
-) -> tuple[float, Floats]:
-    columns, slots, stride = len(potentials), len(characters), int(in_order)
-    log_sum, weights, closed, opened = _forwards(potentials, characters, stride)
-    joints, marginals = closed.shape[1], np.zeros(potentials.shape)
-    if log_sum == -np.inf:
-        return log_sum, marginals
-
-    after_closed, after_opened = np.zeros((columns + 1, joints)), np.zeros(slots)
-    after_closed[columns, joints - 1] = 1.0 / closed[columns, joints - 1]
-    for column in range(columns - 1, -1, -1):
-        weight = weights[column]
-        for joint in range(joints):
-            after_closed[column, joint] = weight[0] * after_closed[column + 1, joint]
-            marginals[column, 0] += closed[column, joint] * after_closed[column, joint]
-        for slot in range(slots):
-            first = 1 + 3 * characters[slot]
-            begin = weight[3 * slot + 1] * after_opened[slot]
-            go_on = weight[3 * slot + 2] * after_opened[slot]
-            finish = weight[3 * slot + 3] * after_closed[column + 1, (slot + 1) * stride]
-            marginals[column, first] += closed[column, slot * stride] * begin
-            marginals[column, first + 1] += opened[column, slot] * go_on
-            marginals[column, first + 2] += opened[column, slot] * finish
-            after_closed[column, slot * stride] += begin
-            after_opened[slot] = go_on + finish
-    return log_sum, marginals
-
-
-@kernel(error_model="numpy")
-def _character_probability(potentials: Floats, character: int, start: int, stop: int) -> float:
-    scores = np.zeros(potentials.shape[1] // 3 + 1)  # the gap comes last
-    for column in range(start, stop):
-        part = 1 if column == start else 3 if column == stop - 1 else 2
-        for rival in range(len(scores) - 1):
-            scores[rival] += potentials[column, 3 * rival + part]
-        scores[len(scores) - 1] += potentials[column, 0]
-    total = 0.0
-    for score in scores:
-        total += np.exp(score - scores[character])
-    return 1.0 / total

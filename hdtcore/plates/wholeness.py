@@ -54,16 +54,16 @@ class Signs(NamedTuple):
 
 # Printed by `benchmarks/wholeness.py --fit`. A positive weighted sum of signs means hidden.
 HIDDEN_END = Signs(
-    constant=-1.15, root=-1.15, text_odds=-0.21, smallness=3.05, weaker_end=-1.64,
-    stronger_end=2.29, weaker_edge=-0.13, stronger_edge=0.44, unlike_end=0.17, end_doubt=0.37,
-    shortness=1.42, under_five=0.82, pitch=1.17, one_row_aspect=-4.29, two_row_aspect=-5.63,
-    crossing_edge=2.52, broken_lines=2.01,
+    constant=0.32, root=-1.11, text_odds=-0.41, smallness=3.33, weaker_end=-1.47, stronger_end=2.27,
+    weaker_edge=-0.32, stronger_edge=0.85, unlike_end=0.18, end_doubt=0.25, shortness=1.1,
+    under_five=1.3, pitch=1.16, one_row_aspect=-4.4, two_row_aspect=-5.07, crossing_edge=2.75,
+    broken_lines=1.89,
 )  # fmt: skip
 HIDDEN_ROW = Signs(
-    constant=-1.04, root=-1.01, text_odds=-0.38, smallness=1.39, weaker_end=-0.13,
-    stronger_end=-0.37, weaker_edge=-0.83, stronger_edge=1.55, unlike_end=0.06, end_doubt=0.2,
-    shortness=1.82, under_five=3.36, pitch=-2.09, one_row_aspect=-3.52, two_row_aspect=0.0,
-    crossing_edge=1.97, broken_lines=0.6,
+    constant=-0.67, root=-0.88, text_odds=-0.49, smallness=1.9, weaker_end=0.54, stronger_end=-0.34,
+    weaker_edge=-1.61, stronger_edge=1.65, unlike_end=0.07, end_doubt=0.16, shortness=1.89,
+    under_five=3.65, pitch=-1.94, one_row_aspect=-3.79, two_row_aspect=0.0, crossing_edge=1.59,
+    broken_lines=0.75,
 )  # fmt: skip
 
 _SIDES = [
@@ -111,7 +111,7 @@ def is_plainly_cut(image: Image, find: Find) -> bool:
 def signs_of(image: Image, find: Find) -> Signs:
     """Describe the sides of a find in its grey frame."""
     look = find.read.looks[0]
-    likenesses, sure = look.likenesses.reshape(-1, COLUMNS), look.marginals.max(axis=1)
+    likenesses, sure = look.likenesses.reshape(-1, COLUMNS), look.sums.marginals()[1].max(axis=1)
     ends = likenesses[:, _ENDS]
     end_likeness = min(ends.sum(axis=(0, 2)).tolist()) / ends[:, 0].size
     width, height = side_lengths(find.corners)

@@ -11,7 +11,7 @@ from hdtcore.geometry import Box, box_corners
 from hdtcore.learning.chance import Rng, between, pick
 from hdtcore.plates.rendering import texts
 from hdtcore.plates.rendering.lettering import emblem, paint, set_line
-from hdtcore.plates.rendering.typefaces import Typeface
+from hdtcore.plates.rendering.typefaces import Typeface, with_bare_one
 
 _DESIGNS = ["long"] * 6 + ["short"] * 8 + ["medium"] * 4 + ["stacked"] * 2
 _WIDTHS = {"long": 224, "medium": 192, "short": 176, "stacked": 144}
@@ -59,7 +59,9 @@ def render_plate(
     """
     design = design or pick(rng, _DESIGNS)
     text = text or texts.registration(rng, design)
-    press = _Press(rng, typefaces, _WIDTHS[design], between(rng, *_ASPECTS[design]))
+    chinese = "#" in text  # mostly white on blue, and always with a bare 1 and an even pitch
+    aspect = between(rng, *_ASPECTS[design])
+    press = _Press(rng, typefaces, _WIDTHS[design], aspect, dark=0.7 if chinese else 0.17)
     if not standard:
         press.take_liberties()
     if design == "short":
@@ -69,6 +71,8 @@ def render_plate(
     else:
         boxes = press.european(rows=2 if design == "stacked" else 1)
     typeface = pick(rng, typefaces)
+    if chinese:
+        typeface = with_bare_one(typeface, margin=typeface["H"].shape[1] // 3)
     rows = [
         press.stamp(typeface, row, box) for row, box in zip(text.split("/"), boxes, strict=True)
     ]
@@ -79,11 +83,14 @@ def render_plate(
 class _Press:
     """One plate being made. Its boxes are shares of the plate's width and height."""
 
-    def __init__(self, rng: Rng, typefaces: Sequence[Typeface], width: int, aspect: float) -> None:
+    def __init__(
+        self, rng: Rng, typefaces: Sequence[Typeface], width: int, aspect: float, *, dark: float
+    ) -> None:
+        """`dark` is the chance of light characters on a dark ground."""
         self.rng, self.typefaces = rng, typefaces
         self.width, self.height = width, round(width / aspect)
         self.ground, self.ink = between(rng, 150, 255), between(rng, 0, 85)
-        if rng.random() < 0.17:
+        if rng.random() < dark:
             self.ground, self.ink = self.ink, self.ground
         self.face = np.full((self.height, width), self.ground, np.float32)
         self.slant, self.lettering, self.worn = 0.0, 1.0, False

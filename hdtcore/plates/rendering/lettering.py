@@ -7,6 +7,7 @@ import numpy as np
 
 from hdtcore.arrays import Image
 from hdtcore.learning.chance import Rng, between, pick
+from hdtcore.plates.alphabet import ALPHABET
 from hdtcore.plates.rendering.strokes import GLYPH_HEIGHT
 from hdtcore.plates.rendering.typefaces import Typeface
 
@@ -34,6 +35,8 @@ def set_line(rng: Rng, typeface: Typeface, text: str, *, slant: float = 0.0) -> 
             if small:
                 glyph = np.pad(cv2.resize(glyph, None, fx=0.75, fy=0.75), ((0, 12), (0, 0)))
             spans.append((character, x, x + glyph.shape[1]))
+        elif character == "%":
+            glyph = _stacked(rng, typeface)
         else:
             glyph = _mark(rng, character)
             small |= character == "^"
@@ -90,6 +93,15 @@ def _seal(rng: Rng) -> Image:
         points = (start + rng.normal(0, 6, (3, 2)).cumsum(0)).astype(np.int32)
         cv2.polylines(mask, [points], False, pick(rng, [255, 255, 0]), pick(rng, [1, 2, 3]))
     return mask
+
+
+def _stacked(rng: Rng, typeface: Typeface) -> Image:
+    """Return the small letters of a plate's class or county, which are not part of its text."""
+    size = (int(between(rng, 11, 18)), GLYPH_HEIGHT // 2 - 4)
+    glyphs = [
+        cv2.resize(typeface[pick(rng, ALPHABET)], size, interpolation=cv2.INTER_AREA) for _ in "ab"
+    ]
+    return np.vstack([np.pad(glyph, 2) for glyph in glyphs])
 
 
 def _mark(rng: Rng, character: str) -> Image:

@@ -1,8 +1,8 @@
 """Random registrations in national patterns, and lettering that is not a registration.
 
 In a pattern, `L` is a letter, `N` one that is not I, O or Q, `C` one that Cyrillic shares, `D` a
-digit and `X` a letter or a digit. `*` is an emblem, `@` a larger badge, `#` an ideogram, `/` ends
-the top row, and `^` makes the rest smaller.
+digit and `X` a letter or a digit. `*` is an emblem, `@` a larger badge, `#` an ideogram, `%` two
+small letters one above the other, `/` ends the top row, and `^` makes the rest smaller.
 """
 
 import string
@@ -28,7 +28,7 @@ PATTERNS = {
         "LLD*LDL,LLD LDDD,LDD*LLL,LL DDDDD,LDD DDDD,DLL DDD,DLLDDDD,DDD DDDD,DDDDDD,NNNN*DDD,"
         "LLL*LDD,DL*LDDD,LL-DDDD,DDDLLL,*LLLDDD,*DDDDD,DDDD LL,DLD DLL,LDD-DLL,LLL-DD-DD,"
         "@LLLDDD,@DDDDD,@LLDDDD,@DDLL,DDDD@,DDD@LLL,DDDDDLD,DLDDDDD,LLD*LDL,DDL DDD,"
-        "LLL DLD,L DDDDDD"
+        "LLL DLD,L DDDDDD,%DDDDDD,%DDD DDD,DDDDD%,%LDDDD"
     ),
     "stacked": (
         "DD-LD/DDDD,DD-LD/DDD.DD,DDL/DDD.DD,LL*/LL DDD,LLL/DDDD,LLL/DDD,DDDD/LLL,LLDD/LLL,LL/DDDDD,"
@@ -56,6 +56,8 @@ def registration(rng: Rng, design: str) -> str:
         pattern = joint.join(halves)
     elif design != "stacked" and rng.random() < 0.04:
         return words(rng, 1).upper()[:7]
+    if pattern[0] == "L" and rng.random() < 0.03:  # easily taken for the plate's rim
+        pattern = "I" + pattern[1:]
     return fill(rng, pattern)
 
 

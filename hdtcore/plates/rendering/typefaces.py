@@ -29,7 +29,10 @@ FONT_FILES = frozenset(
     NationalPark-Regular.otf OpenSans-CondBold.ttf Play-Bold.ttf PTN77F.ttf Dosis-SemiBold.otf
     LiberationSerif-Regular.ttf DejaVuSerif-Bold.ttf DejaVuSerifCondensed.ttf PTF75F.ttf
     LiberationSans-Regular.ttf LiberationMono-Bold.ttf DejaVuSans-Bold.ttf Play-Regular.ttf
-    Roboto-Black.ttf LiberationSerif-BoldItalic.ttf
+    Roboto-Black.ttf LiberationSerif-BoldItalic.ttf LiberationSans-BoldItalic.ttf
+    LiberationSerif-Italic.ttf DejaVuSerif.ttf DejaVuSerifCondensed-Bold.ttf PTF55F.ttf
+    RobotoCondensed-BoldItalic.ttf DejaVuSansMono-Bold.ttf OpenSans-ExtraBold.ttf Roboto-Light.ttf
+    RG2014E.ttf routed-gothic-wide.ttf LiberationMono-Regular.ttf B612Mono-Bold.otf
     """.split()  # noqa: SIM905
 )
 """The free fonts that resemble plates' own. docs/training.md names their Debian packages."""
@@ -47,6 +50,13 @@ def make_typefaces(rng: Rng, fonts: Sequence[Path] = (), *, stroked: int = 240) 
     for path in fonts:
         typefaces += [_font_glyphs(rng, path, one_width=style % 2 == 0) for style in range(4)]
     return typefaces
+
+
+def with_bare_one(typeface: Typeface, *, margin: int = 0) -> Typeface:
+    """Return a typeface whose 1 is a bare stroke, which only its place tells from an I."""
+    stem = int(np.count_nonzero(typeface["T"][2 * GLYPH_HEIGHT // 3] > 127))
+    stroke = np.full((GLYPH_HEIGHT, max(3, stem)), 255, np.uint8)
+    return typeface | {"1": np.pad(stroke, ((0, 0), (margin, margin)))}
 
 
 def _font_glyphs(rng: Rng, path: Path, *, one_width: bool) -> Typeface:
@@ -67,11 +77,8 @@ def _font_glyphs(rng: Rng, path: Path, *, one_width: bool) -> Typeface:
         x, _, width, _ = cv2.boundingRect(mask)
         size = (max(3, round(width * GLYPH_HEIGHT / len(mask))), GLYPH_HEIGHT)
         glyphs[character] = cv2.resize(mask[:, x : x + width], size, interpolation=cv2.INTER_AREA)
-    if (
-        rng.random() < 0.4
-    ):  # on many plates a 1 is a bare stroke, and only its place tells it from I
-        stem = np.count_nonzero(glyphs["T"][2 * GLYPH_HEIGHT // 3] > 127)
-        glyphs["1"] = np.full((GLYPH_HEIGHT, max(3, stem)), 255, np.uint8)
+    if rng.random() < 0.4:
+        glyphs = with_bare_one(glyphs)
     if one_width:
         pitch = glyphs["H"].shape[1]
         for character in ALPHABET:

@@ -2,60 +2,83 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from hdtcore.arrays import Floats, Image, Integers
 from hdtcore.features.warping import cut
-from hdtcore.geometry import box_corners, grow, homography, image_corners, side_lengths, transform
+from hdtcore.geometry import (
+    box_corners,
+    grow,
+    homography,
+    image_corners,
+    side_lengths,
+    transform,
+)
 from hdtcore.learning import camera
 from hdtcore.learning.chance import Rng, between, log_between, pick
-from hdtcore.plates.alphabet import ALPHABET
+from hdtcore.plates.reader import Reader
 from hdtcore.plates.rendering.decoys import paint_decoy
-from hdtcore.plates.rendering.designs import RenderedPlate, render_plate
+from hdtcore.plates.rendering.designs import render_plate
 from hdtcore.plates.rendering.typefaces import Typeface
-from hdtcore.plates.strips import COLUMNS, UNIT_SQUARE, rectify, row_corners
-from hdtcore.plates.tiling import GAP, UNLABELLED
+from hdtcore.plates.strips import (
+    rectify,
+)
+from hdtcore.plates.training.aiming import aim_at, column_labels, misplace
 from hdtcore.plates.training.corpus import Fold, RealPlate
-
-_OUTWARDS = 2 * UNIT_SQUARE - 1
+from hdtcore.plates.training.respelling import Respeller
 
 
 @dataclass(frozen=True, slots=True)
 class StripSample:
-    """One strip for each row. `text` is None for a decoy; `labels` are known for renderings."""
+    """One strip for each row. `text` is None for a decoy; the rest is known for renderings.
+
+    Attributes:
+        labels: For each column, its character, GAP or UNLABELLED.
+        places: For each column, the `looks.PLACE` of the nearest character.
+    """
 
     strips: Image
     text: str | None
     labels: Integers | None = None
+    places: Floats | None = None
 
 
 class StripSampler:
     """Draws strips as the parser would cut them, with its errors in the corners."""
 
-    def __init__(self, fold: Fold, typefaces: list[Typeface]) -> None:
+    def __init__(self, fold: Fold, typefaces: list[Typeface], reader: Reader | None = None) -> None:
+        """With a `reader` to place their characters, real plates are also given new texts."""
         self.typefaces, self.negatives = typefaces, fold.negatives
         self.pictures = fold.negatives + [scene.image for scene in fold.scenes]
         plates = fold.crops + [plate for plate in fold.scene_plates if plate.text and plate.rows]
         # A two-row plate costs twice as much to train on, so it is drawn less often.
         self.plates = [plate for plate in plates for _ in range(3 if plate.rows == 1 else 1)]
+        self._respeller = Respeller(plates, reader) if reader else None
 
     def draw(self, rng: Rng) -> StripSample:
         """Return a sample from the training mix."""
         kind = rng.random()
-        if kind < 0.38:
+        if kind < 0.34 and self._respeller and self._respeller.rows:
+            return self.real(rng, self._respeller.draw(rng))
+        if kind < 0.52:
             return self.real(rng, pick(rng, self.plates))
-        return self.rendered(rng) if kind < 0.92 else self.decoy(rng)
+        return self.rendered(rng) if kind < 0.93 else self.decoy(rng)
 
     def real(self, rng: Rng, plate: RealPlate) -> StripSample:
         """Return a photographed plate, disturbed."""
         assert plate.rows is not None
         if plate.corners is not None and rng.random() < 0.7:
-            corners = _misplace(rng, plate.corners, 1.0)
+            corners = misplace(rng, plate.corners, 1.0)
         else:
-            corners = _misplace(rng, box_corners(plate.box), 0.8)
+            corners = misplace(rng, box_corners(plate.box), 0.8)
         width, _ = side_lengths(corners)
         shrunk = min(width, log_between(rng, 54, 170) * (1 if plate.rows == 1 else 0.7))
         view, corners = self._photograph(rng, plate.image, corners, shrunk, backdrop=False)
+        if rng.random() < 0.5:
+            view = _reshape(rng, view)
+        if rng.random() < 0.2:
+            view = _print_over(rng, view, pick(rng, self.pictures))
         if rng.random() < 0.7:
             view = _light(rng, view)
         if rng.random() < 0.7:
@@ -67,11 +90,12 @@ class StripSampler:
     def rendered(self, rng: Rng) -> StripSample:
         """Return a rendered plate, with the character that covers each column."""
         plate = render_plate(rng, self.typefaces, pictures=self.pictures)
-        aim = _misplace(rng, plate.corners, 1.1)
+        aim = aim_at(rng, plate)
         width = log_between(rng, 46, 150) * (1 if len(plate.rows) == 1 else 0.8)
         view, corners = self._photograph(rng, plate.image, aim, width, backdrop=True)
         view = camera.degrade(rng, _light(rng, view), strength=min(1.0, width / 90))
-        return StripSample(rectify(view, corners, len(plate.rows)), plate.text, _labels(plate, aim))
+        strips = rectify(view, corners, len(plate.rows))
+        return StripSample(strips, plate.text, *column_labels(plate, aim))
 
     def decoy(self, rng: Rng) -> StripSample:
         """Return scenery, other lettering, or a plate cut into the wrong number of rows."""
@@ -86,7 +110,7 @@ class StripSampler:
             box = (max(x, 0.0), y, min(width, 160.0), height)
             corners = box_corners(grow(box, between(rng, 0, 10), height * between(rng, 0.1, 0.6)))
         view = camera.degrade(rng, _light(rng, view), strength=0.8)
-        return StripSample(rectify(view, _misplace(rng, corners, 1.0), rows), None)
+        return StripSample(rectify(view, misplace(rng, corners, 1.0), rows), None)
 
     def _photograph(
         self, rng: Rng, image: Image, corners: Floats, width: float, *, backdrop: bool
@@ -109,29 +133,20 @@ def _light(rng: Rng, view: Image) -> Image:
     return camera.underexpose(rng, view) if rng.random() < 0.15 else view
 
 
-def _misplace(rng: Rng, corners: Floats, amount: float) -> Floats:
-    """Move corners as a parse's errors do: more often outwards than in, and slightly askew."""
-    sides = rng.normal((0.008, 0.0), (0.016, 0.045), (2, 2)).clip((-0.03, -0.09), None)
-    if rng.random() < 0.2:
-        sides += rng.random((2, 2)) * (0.07, 0.14)
-    moves = np.where(_OUTWARDS < 0, sides[0], sides[1]) * _OUTWARDS
-    moves += _OUTWARDS[:, ::-1] * rng.normal(0, (0.011, 0.035)) + rng.normal(
-        0, (0.004, 0.015), (4, 2)
-    )
-    return transform(homography(UNIT_SQUARE, corners), UNIT_SQUARE + amount * moves)
+def _reshape(rng: Rng, view: Image) -> Image:
+    """Bend a photographed plate and make its strokes bolder or finer, towards other typefaces."""
+    height, width = view.shape
+    moves = rng.normal(0, 0.008 * width, (3, 7, 2)).astype(np.float32)
+    places = np.indices((width, height), np.float32).T + cv2.resize(moves, (width, height))
+    view = cv2.remap(view, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    spread = pick(rng, [cv2.erode, cv2.dilate])(view, cross)
+    share = rng.random() * min(1.0, width / 170) ** 2
+    return cv2.addWeighted(view, 1 - share, spread, share, 0)
 
 
-def _labels(plate: RenderedPlate, corners: Floats) -> Integers:
-    """Label the columns that are plainly a character or plainly a gap; the rest stay latent."""
-    labels = np.full((len(plate.rows), COLUMNS), GAP)
-    centres = np.arange(COLUMNS) + 0.5
-    strips = row_corners(corners, len(plate.rows))
-    for row, characters, strip in zip(labels, plate.rows, strips, strict=True):
-        edges = np.array([[(x, y + h / 2), (x + w, y + h / 2)] for _, (x, y, w, h) in characters])
-        spans = transform(homography(strip, UNIT_SQUARE), edges.reshape(-1, 2))[:, 0] * COLUMNS
-        middles, halves = (spans[::2] + spans[1::2]) / 2, (spans[1::2] - spans[::2]) / 2
-        distances = np.abs(centres[:, None] - middles)
-        row[(distances < np.maximum(halves, 1) + 0.6).any(1)] = UNLABELLED
-        columns, owners = np.nonzero(distances < np.maximum(halves - 0.6, 0.5))
-        row[columns] = [ALPHABET.index(characters[owner][0]) for owner in owners]
-    return labels.ravel()
+def _print_over(rng: Rng, view: Image, picture: Image) -> Image:
+    """Add a faint picture, as graphics, dirt and reflections do."""
+    patch = camera.random_patch(rng, picture, *view.shape[::-1])
+    gain = between(rng, 0.2, 0.7) * float(view.std() / (patch.std() + 4))
+    return cv2.addWeighted(view, 1, patch, gain, -gain * float(patch.mean()))

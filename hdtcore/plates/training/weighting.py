@@ -15,7 +15,8 @@ from hdtcore.plates.channels import PART_STRIDE, leaf_points
 from hdtcore.plates.outline import PLATE_HDT, PRUNING, default_weights
 from hdtcore.plates.problem import TilingProblem
 from hdtcore.plates.strips import COLUMNS
-from hdtcore.plates.tiling import best_tilings, characters_of, restrict, sum_over_tilings
+from hdtcore.plates.sums import Sums
+from hdtcore.plates.tiling import TEMPLATE_COLUMNS, characters_of, restrict
 from hdtcore.plates.training.parts_net import SHAPE, plate_window
 from hdtcore.plates.training.strip_samples import StripSample, StripSampler
 from hdtcore.plates.training.view_samples import ViewSampler
@@ -54,7 +55,7 @@ def learn_templates(
     """
     problem = TilingProblem()
     # The filters' scores are in nats. This scale asks for a margin of one nat a wrong column.
-    prior = templates[:-1].ravel() / COLUMNS
+    prior = templates[:TEMPLATE_COLUMNS].ravel() / COLUMNS
     texts = sorted({plate.text or "" for plate in sampler.plates})
     choosing = set(texts[::2])
     halves = [
@@ -91,16 +92,15 @@ def learn_templates(
             _spelling(problem.best(weights, x)) != _spelling(y) for x, y in checking
         ),
     )
-    return np.vstack([best.reshape(templates[:-1].shape) * COLUMNS, templates[-1:]])
+    return np.vstack([best.reshape(TEMPLATE_COLUMNS, -1) * COLUMNS, templates[TEMPLATE_COLUMNS:]])
 
 
 def _true_tiling(potentials: Floats, sample: StripSample) -> Integers | None:
     """Return the likeliest segmentation that spells the text: on real plates it is latent."""
     if sample.labels is not None:
         potentials = restrict(potentials, sample.labels)
-    _, marginals = sum_over_tilings(potentials, sample.text)
-    tiling = best_tilings(np.log(marginals + 1e-30))[0]
-    return tiling.template_columns(len(potentials)) if tiling.text == sample.text else None
+    tiling = Sums(potentials).tiling(sample.text or "")
+    return tiling.template_columns(len(potentials)) if tiling else None
 
 
 def _spelling(covering: Integers) -> list[int]:
