@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import hdtcore
+from hdtcore.features.filterbank import FilterBank
 from hdtcore.geometry import bounding_box, box_corners
 from hdtcore.models.archive import read_archive
 from hdtcore.plates.model import PlateModel
@@ -22,6 +23,8 @@ from scenery import TYPEFACES, add_plate, backdrop, scene
 torch = pytest.importorskip("torch", reason="the train extra is not installed")
 
 from hdtcore.learning import descent  # noqa: E402
+from hdtcore.learning.folding import fold_stem  # noqa: E402
+from hdtcore.plates.training.root_net import root_net  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("parser")
 
@@ -117,6 +120,17 @@ def test_faces_are_trained_from_pts_files_and_fine_tuned(tmp_path):
     assert "landmarks: step 4 of 4" in log
     assert untrained.parse(wall()) == []
     assert error(*tuned.parse(image), points) < 0.03
+
+
+def test_a_folded_stem_gives_the_same_maps():
+    net = root_net()
+    descent.restore_state(net, read_archive("plates").array("root_state", (-1,)))
+    graph = descent.to_onnx(net, (96, 96), any_size=True)
+    plain, folded = FilterBank(graph), FilterBank(fold_stem(graph))
+
+    assert folded(scene()[None]) == pytest.approx(plain(scene()[None]), abs=1e-3)
+    for side in range(30, 38):
+        assert folded(backdrop((side, 41))[None]).shape == plain(backdrop((side, 41))[None]).shape
 
 
 def test_a_model_of_another_run_is_not_replaced(tmp_path, data):

@@ -10,6 +10,7 @@ import torch
 from hdtcore.arrays import Floats
 from hdtcore.features.filterbank import FilterBank
 from hdtcore.learning.descent import Schedule, to_onnx
+from hdtcore.learning.folding import fold_stem
 from hdtcore.learning.parts_bank import parts_loss
 from hdtcore.learning.quantising import to_int8
 from hdtcore.learning.root_bank import root_loss
@@ -64,7 +65,7 @@ class _Nets:
         return to_onnx(self.parts, SHAPE)
 
     def root_graph(self) -> bytes:
-        return to_onnx(self.root, ROOT_SHAPE, any_size=True)
+        return fold_stem(to_onnx(self.root, ROOT_SHAPE, any_size=True))
 
     def reader_graph(self) -> bytes:
         return to_onnx(self.reader, (STRIP_HEIGHT, STRIP_WIDTH))
