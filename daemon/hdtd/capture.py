@@ -34,7 +34,7 @@ _PERMISSION_SECONDS = 300.0  # opening a webcam blocks while the system asks its
 _LONGEST_KEYFRAME_GAP = 600.0  # far beyond what "smart" codecs leave
 _LAG_SECONDS, _LAG_PATIENCE_SECONDS = 2.0, 20.0
 _PREVIEW_SECONDS, _PREVIEW_SIDE = 0.09, 800
-_STILL_SECONDS = 3.0
+_STILL_SECONDS = 1.5
 _CLOCK_DRIFT = 1e-3
 
 
