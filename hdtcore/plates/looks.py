@@ -6,7 +6,7 @@ import numpy as np
 
 from hdtcore.arrays import Floats
 from hdtcore.geometry import homography, transform
-from hdtcore.plates.strips import COLUMNS, STRIP_HEIGHT, STRIP_WIDTH, UNIT_SQUARE
+from hdtcore.plates.strips import COLUMNS, STRIP_HEIGHT, STRIP_WIDTH, UNIT_SQUARE, row_of
 from hdtcore.plates.sums import Sums
 from hdtcore.plates.tiling import TEMPLATE_COLUMNS, best_tilings
 
@@ -58,7 +58,7 @@ class Look:
             characters = [
                 ((start + stop) / 2 / COLUMNS - row, *place)
                 for (start, stop), place in zip(spans, places, strict=True)
-                if (start + stop) // 2 // COLUMNS == row
+                if row_of(start, stop) == row
             ]
             fitted = _around(characters) if len(characters) > 1 else UNIT_SQUARE
             strips.append(transform(homography(UNIT_SQUARE, strip), fitted))

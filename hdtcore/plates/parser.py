@@ -90,9 +90,11 @@ class PlateParser:
         outlined = self._outline(image, window, *self._maps(image, [window]))
         finds = self._read(image, outlined, glance.looks) if outlined else []
         if not finds:
-            other = self._reader.glance(image, whole, 3 - rows)
-            read = self._reader.settle(image, max(glance, other, key=lambda own: own.likeness))
-            finds = [_find(image, bare, read)] if read.candidates[0].text else []
+            glances = (glance, self._reader.glance(image, whole, 3 - rows))
+            if legible := [own for own in glances if own.candidates[0].text]:
+                likelier = max(legible, key=lambda own: own.likeness)
+                read = self._reader.settle(image, likelier)
+                finds = [_find(image, bare, read)] if read.candidates[0].text else []
         plates = (
             self._plate(find, formats, self._presence(find), whole=not find.cues.at_edge)
             for find in finds

@@ -38,7 +38,7 @@ class Sums:
         return log_sum + self._peaks.sum(), marginals
 
     def tiling(self, text: str) -> Tiling | None:
-        """Return the likeliest places for a text's characters, or None if it does not fit."""
+        """Return the likeliest places for a text's characters, or None if they are not plain."""
         tiling = best_tilings(np.log(self.marginals(text)[1] + 1e-30))[0]
         covering = tiling.template_columns(len(self._odds))
         score = float(np.take_along_axis(self._potentials, covering[:, None], 1).sum())

@@ -13,7 +13,7 @@ from hdtcore.features.warping import cut
 from hdtcore.geometry import Box, box_corners, homography, side_lengths, transform
 from hdtcore.learning.chance import Rng, pick
 from hdtcore.plates.reader import Reader
-from hdtcore.plates.strips import COLUMNS, UNIT_SQUARE, row_corners
+from hdtcore.plates.strips import COLUMNS, ONE_ROW_SPAN, UNIT_SQUARE, row_corners, row_of
 from hdtcore.plates.training.corpus import RealPlate
 
 _WIDTH, _HEIGHT = 160, 40  # of a row's strip, within its picture
@@ -54,7 +54,7 @@ def _cut_rows(plate: RealPlate, reader: Reader) -> list[Row]:
     margins = box_corners((-_SIDE, -_TOP, _WIDTH + 2 * _SIDE, _HEIGHT + 2 * _TOP))
     rows = []
     for index, strip in enumerate(look.strips):
-        own = (tiling.segments[:, 1:].mean(1) // COLUMNS == index).nonzero()[0]
+        own = [at for at, span in enumerate(tiling.segments[:, 1:]) if row_of(*span) == index]
         if len(own) > 1:
             around = transform(homography(UNIT_SQUARE, strip), margins / (_WIDTH, _HEIGHT))
             picture = cut(plate.image, around, _WIDTH + 2 * _SIDE, _HEIGHT + 2 * _TOP)
@@ -152,6 +152,6 @@ def _toned(donor: Row, host: Row) -> Image:
 
 def _inner_box(width: int, height: int) -> Box:
     """Return where the plate would lie in a row's picture of this size, if it had only that row."""
-    inner_width = width * _WIDTH / (_WIDTH + 2 * _SIDE) / 1.06
-    inner_height = height * _HEIGHT / (_HEIGHT + 2 * _TOP) / 1.06
+    inner_width = width * _WIDTH / (_WIDTH + 2 * _SIDE) / ONE_ROW_SPAN
+    inner_height = height * _HEIGHT / (_HEIGHT + 2 * _TOP) / ONE_ROW_SPAN
     return (width - 1 - inner_width) / 2, (height - 1 - inner_height) / 2, inner_width, inner_height
