@@ -345,7 +345,10 @@ def test_a_tracked_plate_travels_as_a_small_patch_and_reads_the_same(parser):
 
     assert len(protocol.encode(parcel)[1]) < image.size / 100
     assert there.text == here.text == "KT482XA"
-    assert np.allclose(there.corners, here.corners, atol=2)
+    # Compression may tip one end to another proposal; a misplaced patch would move every corner.
+    moves = np.abs(np.subtract(there.corners, here.corners))
+    assert moves.max(axis=1).min() < 0.5
+    assert moves.max() < 4
 
 
 def test_a_frame_in_colour_travels_whole():
