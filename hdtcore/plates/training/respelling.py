@@ -112,18 +112,18 @@ class Respeller:
         ]
         picture, text = host.picture.copy(), ""
         for character, (left, right) in zip(host.text, host.spans, strict=True):
+            if rng.random() >= 0.7:
+                text += character
+                continue
             fitting = [
                 (other, glyph)
                 for other, glyph in stock
                 if other.isdigit() == character.isdigit()
                 and 0.75 < glyph.shape[1] / (right - left) < 1.33
             ]
-            if rng.random() < 0.7:
-                other, glyph = pick(rng, fitting)
-                picture[_BAND, left:right] = cv2.resize(glyph, (right - left, _HEIGHT))
-                text += other
-            else:
-                text += character
+            other, glyph = pick(rng, fitting)
+            picture[_BAND, left:right] = cv2.resize(glyph, (right - left, _HEIGHT))
+            text += other
         width, height = (max(8, round(side)) for side in host.size)
         picture = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
         return RealPlate(picture, _inner_box(width, height), text, 1)
